@@ -1,0 +1,1 @@
+"""Texts by author: the course's data, and cutting documents into segments."""

@@ -1,0 +1,118 @@
+"""Score every system on every pair of authors, and gather the scores into the result table."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from astrapop_lib.corpus.course import load_corpus, prepare_corpus, read_table, write_table
+from astrapop_lib.corpus.requests import Request
+from astrapop_lib.evaluation.judge import Judge, fit_judges
+from astrapop_lib.evaluation.metrics import joint, style_scores
+from astrapop_lib.evaluation.outputs import TRANSFERS, load_outputs, paraphrase_jobs
+from astrapop_lib.evaluation.significance import mean_of, paired_bootstrap, resampled_t_test
+from astrapop_lib.progress import progress
+from astrapop_lib.rewrite import OPTIMISED
+from astrapop_lib.run import Run, stage, write_json
+from astrapop_lib.scorers.meaning import meaning_similarity
+from astrapop_lib.scorers.reward import StyleReward
+from astrapop_lib.training.encoder import train_encoder
+from astrapop_lib.training.rollouts import load_reward
+
+COLUMNS = ["test_set", "system", "judge", "toward", "away", "sbert", "joint", "confusion", "gain_low", "gain_high"]
+
+
+def _mean_per_job(jobs: pd.DataFrame, values: object) -> "pd.Series[float]":
+    return pd.Series(np.asarray(values), index=jobs["src_texts"].explode().index).groupby(level=0).mean()
+
+
+def score_jobs(jobs: pd.DataFrame, reward: StyleReward, judges: Mapping[str, Judge], run: Run) -> pd.DataFrame:
+    """A row per job and judge. `jobs` has the outputs of any number of systems, named in its `system` column."""
+    rows = jobs.assign(original=jobs["src_texts"]).explode(["original", "neutral", "transferred"])
+    outputs = rows["transferred"].tolist()
+    requests = [
+        Request(
+            row["original"], row["neutral"], *(tuple(row[name]) for name in ("exemplars", "src_texts", "tgt_texts"))
+        )
+        for row in rows.to_dict("records")
+    ]
+    sbert = meaning_similarity(run.settings.metrics.sbert, run.settings.precision, rows["original"].tolist(), outputs)
+    jobs = jobs.assign(sbert=_mean_per_job(jobs, sbert), reward=_mean_per_job(jobs, reward(requests, outputs)))
+    tables = []
+    with progress("judging", len(jobs)) as bar:
+        for name, group in jobs.groupby("test_set"):
+            for judge, embed in [("reward", reward.embed), ("independent", judges[str(name)].embed)]:
+                sets = group[["src_texts", "tgt_texts", "transferred"]].to_numpy().flatten().tolist()
+                styles = pd.DataFrame(
+                    [style_scores(*job) for job in embed(sets).reshape(len(group), 3, -1)], group.index
+                )
+                labels = group[["split", "test_set", "system", "source", "target", "sbert", "reward"]]
+                tables.append(labels.assign(judge=judge).join(styles))
+            bar.update(len(group))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _against_sft(scores: pd.DataFrame) -> Iterator[tuple[dict[str, object], pd.DataFrame, pd.DataFrame]]:
+    """Each system's scores beside SFT's for the same pairs. Pairs that a judge cannot tell apart are left out."""
+    for (test_set, judge), group in scores.dropna().groupby(["test_set", "judge"]):
+        for system, own in group.groupby("system", sort=False):
+            yield {"test_set": test_set, "system": system, "judge": judge}, own, group[group["system"] == "sft"]
+
+
+def result_table(scores: pd.DataFrame, resamples: int, seed: int) -> pd.DataFrame:
+    """One split's means, with the interval of the gain in joint over SFT and every other test of that gain."""
+    rows = []
+    for labels, own, sft in _against_sft(scores):
+        row = labels | {name: own[name].mean() for name in ("toward", "away", "sbert", "confusion", "reward")}
+        row["joint"] = float(joint(*(own[name].mean() for name in ("toward", "away", "sbert"))))
+        row["gain_low"], row["gain_high"] = paired_bootstrap(own, sft, resamples, seed)
+        row["reward_gain_low"], row["reward_gain_high"] = paired_bootstrap(own, sft, resamples, seed, mean_of("reward"))
+        row["t"], row["p"] = resampled_t_test(own, sft, seed)
+        rows.append(row | {"pairs": len(own)})
+    return pd.DataFrame(rows)
+
+
+def pick_system(validation: pd.DataFrame, max_sbert_drop: float) -> str:
+    """Of the systems that keep nearly SFT's meaning in every collection, the one with the best mean joint.
+
+    The reward model is the judge here, so that the independent judge has had no say in the choice.
+    """
+    table = validation[validation["judge"] == "reward"].pivot(index="system", columns="test_set")
+    sbert = table["sbert"]
+    worst_drop = (sbert.loc["sft"] - sbert.loc[list(OPTIMISED)]).max(axis=1)
+    faithful = worst_drop.index[worst_drop <= max(max_sbert_drop, worst_drop.min())]
+    return str(table["joint"].loc[faithful].mean(axis=1).idxmax())
+
+
+@stage(
+    "results",
+    settings=["policy", "reward", "metrics"],
+    needs=[prepare_corpus, train_encoder, paraphrase_jobs, *TRANSFERS.values()],
+)
+def evaluate(run: Run, out: Path) -> None:
+    settings = run.settings.metrics
+    jobs = pd.concat([table.assign(system=name) for name, table in load_outputs(run).items()], ignore_index=True)
+    scores = score_jobs(jobs, load_reward(run), fit_judges(load_corpus(run)), run)
+    write_table(scores, out / "scores.jsonl")
+    tables = {
+        split: result_table(rows, settings.bootstrap, run.settings.seed) for split, rows in scores.groupby("split")
+    }
+    for split, table in tables.items():
+        table.to_csv(out / f"{split}.csv", index=False)
+    write_json(out / "picked.json", pick_system(tables["valid"], settings.max_sbert_drop))
+
+
+def load_scores(run: Run) -> pd.DataFrame:
+    return read_table(evaluate.output(run) / "scores.jsonl")
+
+
+def load_results(run: Run, split: str = "test") -> pd.DataFrame:
+    return pd.read_csv(evaluate.output(run) / f"{split}.csv")
+
+
+def write_results(run: Run) -> pd.DataFrame:
+    """Put the test authors' table in the run folder as results.csv."""
+    table = load_results(run)[COLUMNS].round(4)
+    table.to_csv(run.folder / "results.csv", index=False)
+    return table

@@ -1,0 +1,1 @@
+"""The language model: prompts, loading, log-probabilities and sampling."""

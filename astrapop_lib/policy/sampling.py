@@ -1,0 +1,76 @@
+"""The one sampler: temperature and nothing else, so that samples come from the distribution that is trained."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from astrapop_lib.policy.decoding import Decoder
+from astrapop_lib.policy.models import Policy
+from astrapop_lib.policy.packing import round_up
+from astrapop_lib.policy.prompts import Ids, Prompt
+
+
+@dataclass(frozen=True)
+class Sample:
+    ids: Ids  # with the end token, if the model wrote one
+    text: str
+    stopped: bool
+
+
+def draw(logits: Tensor, temperature: float, uniform: Tensor) -> Tensor:
+    """Each row's token: the first whose cumulative probability passes that row's uniform number."""
+    if temperature == 0:
+        return logits.argmax(-1)
+    cumulative = logits.float().div_(temperature).softmax(-1).cumsum_(-1)
+    return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:])[:, 0]
+
+
+@torch.inference_mode()
+def _sample_batch(policy: Policy, prompts: Sequence[Prompt], temperature: float, uniform: Tensor) -> list[list[int]]:
+    decoder = Decoder(policy.model, prompts)
+    outputs: list[list[int]] = [[] for _ in prompts]
+    live = torch.arange(len(prompts), device=uniform.device)
+    finished = torch.zeros_like(live, dtype=torch.bool)
+    for step in range(uniform.shape[1]):
+        decoder.tokens = draw(decoder.logits(), temperature, uniform[live, step])
+        for row, token in zip(live[~finished].tolist(), decoder.tokens[~finished].tolist(), strict=True):
+            outputs[row].append(token)
+        finished |= decoder.tokens == policy.prompter.end
+        if (unfinished := int((~finished).sum())) == 0:
+            break
+        if (spare := len(live) - round_up(unfinished, 8)) > 0:
+            left = decoder.drop(finished & (finished.cumsum(0) <= spare))
+            live, finished = live[left], finished[left]
+    return outputs
+
+
+def sample(
+    policy: Policy,
+    prompts: Sequence[Prompt],
+    temperature: float,
+    seed: int | Sequence[int],
+    on_rows: Callable[[int], object] = lambda rows: None,
+) -> list[Sample]:
+    """One output per prompt; repeat a prompt for more. `on_rows` hears how many rows each batch finished.
+
+    A row's random numbers depend only on the seed and its place in `prompts`. Two systems given
+    the same seed therefore face the same luck, which makes their difference easier to measure.
+    """
+    settings, prompter = policy.sampling, policy.prompter
+    uniform = 1 - np.random.default_rng(seed).random((len(prompts), settings.max_new_tokens), dtype=np.float32)
+    order = sorted(
+        range(len(prompts)), key=lambda row: (len(prompts[row].shared), prompts[row].shared, len(prompts[row].own))
+    )
+    samples: dict[int, Sample] = {}
+    was_training = policy.model.training
+    policy.model.eval()
+    for rows in np.array_split(order, -(-len(order) // settings.rows)) if order else []:
+        numbers = torch.tensor(uniform[rows], device=policy.model.device)
+        for row, ids in zip(rows, _sample_batch(policy, [prompts[r] for r in rows], temperature, numbers), strict=True):
+            samples[row] = Sample(tuple(ids), prompter.decode(ids), ids[-1] == prompter.end)
+        on_rows(len(rows))
+    policy.model.train(was_training)
+    return [samples[row] for row in range(len(prompts))]

@@ -1,0 +1,1 @@
+"""Models that score text, and the reward made from them."""

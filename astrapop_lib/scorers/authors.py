@@ -1,0 +1,124 @@
+"""Author embeddings: one unit vector for a set of texts, near for the same author and far for different ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import AutoModel, AutoTokenizer
+
+from astrapop_lib import hardware
+from astrapop_lib.config import EncoderSettings
+from astrapop_lib.errors import UserError
+
+Embed = Callable[[Sequence[Sequence[str]]], NDArray[np.float32]]  # sets of texts -> one unit vector each
+
+
+def pool_episode(texts: Tensor) -> Tensor:
+    """LUAR's step from (episodes, texts, width) to (episodes, width): self-attention, then the maximum."""
+    weights = (texts @ texts.mT / texts.shape[-1] ** 0.5).softmax(-1)
+    return (weights @ texts).amax(1)
+
+
+class AuthorEncoder(nn.Module):
+    """LUAR's architecture on the first layers of a pretrained encoder, whose word embeddings stay frozen."""
+
+    def __init__(self, settings: EncoderSettings, precision: hardware.Precision) -> None:
+        super().__init__()
+        self.max_tokens, self.compute_type = settings.max_tokens, hardware.dtype(precision)
+        self.tokenizer = AutoTokenizer.from_pretrained(settings.backbone, trust_remote_code=False)
+        self.backbone = AutoModel.from_pretrained(
+            settings.backbone, num_hidden_layers=settings.layers, dtype=torch.float32,
+            attn_implementation="eager", trust_remote_code=False,
+        )  # fmt: skip
+        self.backbone.pooler = None
+        self.backbone.embeddings.requires_grad_(False)
+        # Pretrained text vectors all point nearly the same way; centring them makes cosines informative at once.
+        self.norm = nn.BatchNorm1d(self.backbone.config.hidden_size, affine=False)
+        self.project = nn.Linear(self.backbone.config.hidden_size, settings.size)
+        self.to(hardware.device())
+
+    def encode_texts(self, texts: Sequence[str]) -> Tensor:
+        """The mean of each text's token vectors, computed in batches of like length."""
+        device = self.project.weight.device
+        ids = self.tokenizer(list(texts), truncation=True, max_length=self.max_tokens, split_special_tokens=True)
+        order = torch.tensor([len(row) for row in ids["input_ids"]]).argsort(stable=True)
+        means = []
+        for rows in order.split(64):
+            batch = {"input_ids": [ids["input_ids"][row] for row in rows]}
+            batch = self.tokenizer.pad(batch, pad_to_multiple_of=4, return_tensors="pt").to(device)
+            with torch.autocast(device.type, torch.bfloat16, enabled=self.compute_type == torch.bfloat16):
+                tokens = self.backbone(**batch).last_hidden_state
+            mask = batch["attention_mask"][..., None]
+            means.append((tokens.float() * mask).sum(1) / mask.sum(1))
+        vectors: Tensor = self.norm(torch.cat(means)[order.argsort()])
+        return vectors
+
+    def forward(self, episodes: Tensor) -> Tensor:
+        """Unit vectors from encoded texts shaped (episodes, texts, width)."""
+        return F.normalize(self.project(pool_episode(episodes)), dim=-1)
+
+    @torch.no_grad()
+    def embed(self, sets: Sequence[Sequence[str]]) -> NDArray[np.float32]:
+        index = {text: i for i, text in enumerate(dict.fromkeys(text for texts in sets for text in texts))}
+        vectors = self.eval().encode_texts(list(index))
+        return torch.cat([self(vectors[[index[text] for text in texts]][None]) for texts in sets]).cpu().numpy()
+
+    def _trained_state(self) -> dict[str, Tensor]:
+        return {name: w for name, w in self.state_dict().items() if not name.startswith("backbone.embeddings.")}
+
+    def save(self, folder: Path) -> None:
+        save_file(self._trained_state(), folder / "encoder.safetensors")
+
+    def load(self, folder: Path) -> "AuthorEncoder":
+        """Every trained weight must be in the file: none is left at its random start."""
+        saved = load_file(folder / "encoder.safetensors")
+        self.load_state_dict(self.state_dict() | {name: saved[name] for name in self._trained_state()})
+        return self
+
+
+class PublishedLuar:
+    """The published model, whose repository holds its code."""
+
+    def __init__(self, settings: EncoderSettings) -> None:
+        if not settings.trust_remote_code:
+            raise UserError(f"{settings.published} runs code of its own. Set encoder.trust_remote_code to allow that.")
+        self.max_tokens = settings.max_tokens
+        self.tokenizer = AutoTokenizer.from_pretrained(settings.published, trust_remote_code=True)
+        self.model: Any = AutoModel.from_pretrained(settings.published, trust_remote_code=True)
+        self.model.to(hardware.device()).eval()
+
+    @torch.no_grad()
+    def embed(self, sets: Sequence[Sequence[str]]) -> NDArray[np.float32]:
+        """One set at a time, because LUAR would treat the texts that pad a smaller set as real."""
+        vectors = []
+        for texts in sets:
+            batch = self.tokenizer(
+                list(texts), padding=True, truncation=True, max_length=self.max_tokens,
+                split_special_tokens=True, return_tensors="pt",
+            ).to(hardware.device())  # fmt: skip
+            vectors.append(self.model(input_ids=batch["input_ids"][None], attention_mask=batch["attention_mask"][None]))
+        return F.normalize(torch.cat(vectors).float(), dim=-1).cpu().numpy()
+
+
+def load_embedder(settings: EncoderSettings, precision: hardware.Precision, folder: Path) -> Embed:
+    return (PublishedLuar(settings) if settings.published else AuthorEncoder(settings, precision).load(folder)).embed
+
+
+def identify(embed: Embed, authors: Mapping[str, Sequence[str]], query: int = 1) -> "pd.Series[float]":
+    """Each author's recall: how often `query` of their texts land nearest to a profile made from their others."""
+    halves = [(texts[: min(len(texts) // 2, 16)], texts[len(texts) // 2 :]) for texts in authors.values()]
+    queries = [
+        (author, rest[start : start + query])
+        for author, (_, rest) in enumerate(halves)
+        for start in range(0, max(len(rest) - query, 0) + 1, query)
+    ]
+    nearest = (embed([texts for _, texts in queries]) @ embed([profile for profile, _ in halves]).T).argmax(1)
+    truth = np.array([author for author, _ in queries])
+    return pd.Series(nearest == truth).groupby(np.array(list(authors))[truth]).mean()

@@ -1,0 +1,1 @@
+"""Neutral paraphrases: the teachers that write them, and the filters that check them."""
