@@ -83,7 +83,9 @@ def health(histories: Mapping[str, pd.DataFrame]) -> Figure:
     for axes, column in zip(row, ["reward", "length", "stop rate", "repetition"], strict=True):
         for system, history in histories.items():
             valid = history[history["split"] == "valid"]
-            axes.plot(valid["step"] / valid["step"].max(), valid[column], "o-", color=SYSTEM_COLOURS[system], label=system)
+            axes.plot(
+                valid["step"] / valid["step"].max(), valid[column], "o-", color=SYSTEM_COLOURS[system], label=system
+            )
         axes.set(title=column, xlabel="share of training")
     row[1].set_ylim(0, 1.3 * row[1].get_ylim()[1])
     row[2].set_ylim(0, 1.05)

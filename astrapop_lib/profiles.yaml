@@ -18,3 +18,39 @@ smoke:
   cpo: {batch: 3, checks: 1}
   jobs: {texts: 2, valid: 2, test: 3}
   metrics: {bootstrap: 200}
+
+# One 24 GB card: a larger model, all the data, and the whole encoder.
+gpu:
+  policy: {model: HuggingFaceTB/SmolLM2-1.7B}
+  sampling: {rows: 128}
+  paraphraser: {rows: 100000, rate: 4.0e-4, epochs: 2, valid_rows: 200}
+  sft: {rows: 100000, rate: 4.0e-4, epochs: 2, valid_rows: 200}
+  encoder: {layers: 12, steps: 400, rate: 1.0e-4}
+  ppo: {prompts: 4000, rate: 5.0e-5}
+  pairs: {prompts: 4000}
+  dpo: {rate: 3.0e-5}
+  cpo: {rate: 1.0e-4}
+  jobs: {test: 110}
+
+# The published settings of the individual task, on the course's corpus. Batches of 32 are accumulated.
+paper:
+  policy: {model: meta-llama/Llama-2-7b-hf}
+  sampling: {max_new_tokens: 128, rows: 16}
+  lora: {dropout: 0.05, modules: [q_proj, v_proj]}
+  # `warmup` is a share of all updates here: one epoch in six.
+  paraphraser: {rows: 20000, valid_rows: 1000, rate: 5.0e-5, batch: 4, accumulate: 8, epochs: 6, warmup: 0.1667}
+  sft: {rows: 20000, valid_rows: 1000, rate: 5.0e-5, batch: 1, accumulate: 32, epochs: 6, warmup: 0.1667, per_target: 1}
+  encoder: {published: rrivera1849/LUAR-MUD, max_tokens: 512}
+  ppo: {
+    prompts: 20000, per_target: 1, samples: 1, temperature: 1.0, rate: 1.41e-5, decay: false, epochs: 6,
+    batch: 32, minibatch: 1, passes: 4, score_clip: 0.5, kl_weight: 0.2, kl_target: 6, kl_horizon: 10000,
+  }
+  pairs: {prompts: 20000, valid_prompts: 1000, per_target: 1, samples: 3, temperature: 1.0}
+  dpo: {
+    rate: 2.0e-6, beta: 0.5, batch: 1, accumulate: 32, epochs: 6, optimizer: rmsprop, warmup: 150, checks: 3, keep: best,
+  }
+  cpo: {
+    rate: 2.0e-6, beta: 0.1, batch: 1, accumulate: 32, epochs: 6, optimizer: rmsprop, warmup: 150, checks: 3, keep: best,
+  }
+  inference: {temperature: 0.7, paraphrase_temperature: 0.7, segment_tokens: 128}
+  jobs: {test: 100}

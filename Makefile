@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# uv installs in a fraction of pip's time.
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
+
+.PHONY: run setup lab test publish
+
+run: .venv/core
+	$(BIN)/astrapop run $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)
+
+setup: .venv/core .venv/lab .venv/test
+
+lab: .venv/lab
+	$(BIN)/jupyter lab notebooks
+
+test: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest $(ARGS)
+
+publish: .venv/core
+	$(BIN)/python -m astrapop_lib.publish runs/laptop
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/core: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) .
+	@touch $@
+
+.venv/lab .venv/test: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) '.[$(@F)]'
+	@touch $@
