@@ -168,8 +168,8 @@ class Settings(Section):
     policy: PolicySettings = PolicySettings()
     sampling: SamplingSettings = SamplingSettings()
     lora: LoraSettings = LoraSettings()
-    paraphraser: SftSettings = SftSettings(rows=2400, checks=3)
-    sft: TransferSettings = TransferSettings(rows=3600, batch=15, checks=3)
+    paraphraser: SftSettings = SftSettings(rows=1920, checks=3)
+    sft: TransferSettings = TransferSettings(rows=2400, batch=15, checks=3)
     encoder: EncoderSettings = EncoderSettings()
     reward: RewardSettings = RewardSettings()
     monitor: MonitorSettings = MonitorSettings()
@@ -190,7 +190,7 @@ def profiles() -> dict[str, dict[str, Any]]:
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
     """`{"dpo": {"beta": 1}}` becomes `{"dpo.beta": 1}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in nested.items():
         flat |= {f"{name}.{k}": v for k, v in flatten(value).items()} if isinstance(value, Mapping) else {name: value}
     return flat

@@ -103,7 +103,7 @@ def gains(results: pd.DataFrame) -> Figure:
             scores = table[table["judge"] == judge].set_index("system")
             y, shown = np.arange(len(systems)) + shift, scores.loc[systems]
             axes.hlines(y, shown["gain_low"], shown["gain_high"], color=colour)
-            axes.plot(shown["joint"] - scores.at["sft", "joint"], y, marker, color=colour, label=f"{judge} judge")
+            axes.plot(shown["joint"] - scores["joint"]["sft"], y, marker, color=colour, label=f"{judge} judge")
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set_yticks(range(len(systems)), [system.upper() for system in systems])
         title = TITLES.get(str(name), name)

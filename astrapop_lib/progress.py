@@ -13,7 +13,8 @@ TO_TERMINAL = "ASTRAPOP_PROGRESS_TO_TERMINAL"  # set by `astrapop run` for its k
 
 
 def _in_notebook() -> bool:
-    return "ipykernel" in sys.modules and TO_TERMINAL not in os.environ
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel") and TO_TERMINAL not in os.environ
 
 
 class _NotebookLine(io.StringIO):

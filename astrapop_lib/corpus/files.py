@@ -1,6 +1,7 @@
 """Read a user's text files."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 from astrapop_lib.errors import UserError
@@ -14,18 +15,18 @@ def read_text(path: Path) -> str:
 
 
 def split_samples(text: str) -> list[str]:
-    """One sample per line, or per paragraph where the lines were wrapped."""
-    samples = []
-    for paragraph in re.split(r"\n\s*\n", text.strip()):
-        lines = [" ".join(line.split()) for line in paragraph.splitlines()]
-        samples += [" ".join(lines)] if _is_wrapped(lines) else lines
-    return samples
+    """One sample per line, or per paragraph if the lines were wrapped."""
+    blocks = re.split(r"\n\s*\n", text.strip())
+    paragraphs = [[" ".join(line.split()) for line in block.splitlines()] for block in blocks]
+    if _is_wrapped(paragraphs):
+        return [" ".join(lines) for lines in paragraphs]
+    return [line for lines in paragraphs for line in lines]
 
 
-def _is_wrapped(lines: list[str]) -> bool:
+def _is_wrapped(paragraphs: list[list[str]]) -> bool:
     """Wrapping breaks a line only where the next word would not have fitted, mostly in mid-sentence."""
-    width = max(map(len, lines), default=0)
-    breaks = list(zip(lines, lines[1:], strict=False))
-    full = all(len(line) + 1 + len(following.partition(" ")[0]) > 0.9 * width for line, following in breaks)
-    in_mid_sentence = sum(not line.endswith((".", "!", "?")) for line, _ in breaks)
-    return width >= 40 and full and 2 * in_mid_sentence >= len(breaks) > 0
+    breaks = [pair for lines in paragraphs for pair in pairwise(lines)]
+    width = max((len(line) for line, _ in breaks), default=0)
+    full = sum(len(line) + 1 + len(following.partition(" ")[0]) > 0.9 * width for line, following in breaks)
+    running_on = sum(not line.endswith((".", "!", "?")) and following[:1].islower() for line, following in breaks)
+    return width >= 40 and full > 0.8 * len(breaks) and running_on >= 0.5 * len(breaks)

@@ -99,7 +99,7 @@ def evaluate(run: Run, out: Path) -> None:
         split: result_table(rows, settings.bootstrap, run.settings.seed) for split, rows in scores.groupby("split")
     }
     for split, table in tables.items():
-        table.to_csv(out / f"{split}.csv", index=False)
+        table.to_csv(out / f"{split!s}.csv", index=False)
     write_json(out / "picked.json", pick_system(tables["valid"], settings.max_sbert_drop))
 
 

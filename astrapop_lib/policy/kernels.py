@@ -114,9 +114,9 @@ def speed_up(model: Any) -> Any:
     """Install the fast layers. Frozen weights must not change afterwards, so merge adapters first."""
     for name, layer in model.named_modules():
         if type(layer) is lora.Linear:
-            layer.forward = MethodType(lora_forward, layer)  # type: ignore[method-assign]
+            layer.forward = MethodType(lora_forward, layer)
         elif type(layer) is nn.Linear and "lora_" not in name and _can_prepack(layer.weight):
-            layer.forward = _Prepacked(layer)  # type: ignore[method-assign,assignment]
+            layer.forward = _Prepacked(layer)  # type: ignore[assignment]
         elif type(layer).__name__ == "LlamaRMSNorm" and layer.weight.is_cpu:
             layer.forward = MethodType(_rms_norm_forward, layer)
     return model

@@ -18,7 +18,7 @@ def meaning_similarity(
     options = {"dtype": hardware.dtype(precision), "attn_implementation": "eager"}
     model = SentenceTransformer(model_name, device=str(hardware.device()), model_kwargs=options)
     distinct = sorted({*texts, *others}, key=lambda text: (len(text), text))
-    vectors = {}
+    vectors: dict[str, NDArray[np.float32]] = {}
     with progress("meaning", len(distinct)) as bar:
         for start in range(0, len(distinct), 512):
             chunk = distinct[start : start + 512]

@@ -46,7 +46,7 @@ class _Trainer(Trainer):
     loss: Loss[Any]
     history: list[dict[str, Any]]
 
-    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:  # type: ignore[override]
+    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
         value, stats = self.loss(model, inputs["rows"])
         self.history.append({"split": "train", "step": self.state.global_step, "loss": value.item(), **stats})
         return value

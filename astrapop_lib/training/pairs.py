@@ -41,7 +41,7 @@ def sample_pairs(
             groups = batched(rollout.samples, settings.samples)
             for request, samples, rewards in zip(batch, groups, rollout.rewards.tolist(), strict=True):
                 if picked := best_and_worst(rewards):
-                    row = {"source": request.source, "neutral": request.neutral, "exemplars": request.exemplars}
+                    row = {name: getattr(request, name) for name in ("source", "neutral", "exemplars")}
                     for side, i in zip(("chosen", "rejected"), picked, strict=True):
                         row |= {side: samples[i].text, f"{side}_ids": samples[i].ids, f"{side}_reward": rewards[i]}
                     rows.append(row)

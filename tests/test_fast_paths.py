@@ -1,0 +1,121 @@
+"""Packing, the fast layers and the sampler give what unmodified transformers and peft give, in fp32."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import assert_same_gradients
+
+from astrapop_lib.config import SamplingSettings
+from astrapop_lib.policy import sampling
+from astrapop_lib.policy.logprobs import score_completions
+from astrapop_lib.policy.models import load_policy
+from astrapop_lib.policy.packing import pack
+from astrapop_lib.policy.prompts import Example, Prompt
+from astrapop_lib.policy.sampling import draw, sample
+from astrapop_lib.training.sft import sft_loss
+
+
+@pytest.fixture
+def examples(prompter):
+    styles, sources = [["omg no", "ok cya then"], ["Verily, it is so. " * 30], []], ["Hi.", "I am late again today."]
+    return [
+        Example(prompter.prompt(source, style), prompter.completion(answer))
+        for answer in ["yo", "im late, as i always am"]
+        for source in sources
+        for style in styles
+    ]
+
+
+def lone_logprobs(model, example):
+    ids = torch.tensor(example.prompt.ids + example.completion, device=model.device)
+    logprobs = model(input_ids=ids[None]).logits[0, :-1].log_softmax(-1).gather(1, ids[1:, None])[:, 0]
+    return logprobs[-len(example.completion) :]
+
+
+def test_packed_rows_have_the_logprobs_and_gradients_of_lone_rows(fast_and_plain, examples):
+    fast, plain = fast_and_plain
+    scored, wanted = score_completions(fast.model, examples), [lone_logprobs(plain, e) for e in examples]
+    torch.testing.assert_close(scored.logprobs[scored.mask.bool()], torch.cat(wanted), atol=1e-4, rtol=0)
+    sft_loss(fast.model, examples)[0].backward()
+    (-torch.cat(wanted).mean()).backward()
+    assert_same_gradients(fast.model, plain)
+
+
+def test_each_row_has_exactly_one_supervised_end_token(fast_and_plain, examples):
+    fast, plain = fast_and_plain
+    rows = [examples[0], examples[-1]]
+    scored = score_completions(fast.model, rows)
+    assert scored.mask.sum(1).tolist() == [len(row.completion) for row in rows] != [scored.mask.shape[1]] * 2
+    for logprobs, row in zip(scored.logprobs, rows, strict=True):
+        end = len(row.completion) - 1
+        assert row.completion.index(fast.prompter.end) == end
+        assert logprobs[end].item() == pytest.approx(lone_logprobs(plain, row)[-1].item(), abs=1e-4)
+        assert not logprobs[end + 1 :].any()
+
+
+def test_shared_exemplars_are_encoded_once():
+    rows = [Example(Prompt((1,) * 100, (source,)), (answer, 0)) for source in (2, 3) for answer in (4, 5)]
+    (packed,) = pack(rows)
+    assert packed.ids == [1] * 100 + [2, 4, 5, 3, 4, 5]
+
+
+pieces = st.sampled_from([(1,), (2, 3), (4,) * 200])
+
+
+@given(st.lists(st.builds(Example, st.builds(Prompt, pieces, pieces), pieces), max_size=12))
+def test_a_packed_token_sees_its_own_row_and_no_other(rows):
+    seen = []
+    for packed in pack(rows):
+        visible = packed.visible()
+        for row, path in zip(packed.rows, packed.paths, strict=True):
+            assert tuple(packed.ids[i] for i in path) == rows[row].prompt.ids + rows[row].completion[:-1]
+            assert [packed.positions[i] for i in path] == list(range(len(path)))
+            assert visible[path[-1]].nonzero()[:, 0].tolist() == path
+            seen.append(row)
+    assert sorted(seen) == list(range(len(rows)))
+
+
+def test_greedy_outputs_are_those_of_generate_as_rows_finish(fast_and_plain, examples, monkeypatch):
+    fast, plain = fast_and_plain
+    prompts = [Prompt(e.prompt.shared, (*e.prompt.own, token)) for e in examples[:6] for token in range(100, 104)]
+    inputs = [torch.tensor([p.ids], device=plain.device) for p in prompts]
+    wanted = [plain.generate(input_ids=i, max_new_tokens=16, do_sample=False)[0, i.shape[1] :].tolist() for i in inputs]
+    # A random model never stops, so let a fifth of the vocabulary stand for the end token.
+    monkeypatch.setattr(sampling, "draw", lambda *args: (tokens := draw(*args)) * (tokens % 5 > 0))
+    wanted = [[token * (token % 5 > 0) for token in row] for row in wanted]
+    wanted = [row[: row.index(0) + 1] if 0 in row else row for row in wanted]
+    assert len({len(row) for row in wanted}) > 4
+    assert [list(output.ids) for output in sample(fast, prompts, 0, seed=0)] == wanted
+
+
+def test_merging_an_adapter_changes_nothing(fast_and_plain, tiny_settings, adapter, examples):
+    merged, apart = load_policy(tiny_settings, [adapter]), fast_and_plain[0]
+    found, wanted = (score_completions(policy.model, examples).logprobs for policy in (merged, apart))
+    torch.testing.assert_close(found, wanted, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("temperature", [0.7, 1.0])
+def test_draws_follow_the_whole_distribution(temperature):
+    logits, uniform = torch.linspace(0, 2, 200), (torch.arange(20_000) + 0.5) / 20_000
+    shares = draw(logits.repeat(len(uniform), 1), temperature, uniform).bincount() / len(uniform)
+    torch.testing.assert_close(shares, (logits / temperature).softmax(0), atol=1e-4, rtol=0)
+
+
+def test_sampling_inherits_no_top_k_or_minimum_length(tiny_settings, prompter):
+    policy = replace(load_policy(tiny_settings), sampling=SamplingSettings(max_new_tokens=1))
+    policy.model.generation_config.update(do_sample=True, top_k=1, min_new_tokens=5)
+    prompts = [prompter.prompt("Hi.")] * 100
+    assert len({output.ids for output in sample(policy, prompts, 1.0, seed=0)}) > 50
+    policy.model.lm_head.register_forward_hook(
+        lambda _, __, logits: logits + 100 * (torch.arange(49152) == 0).to(logits)
+    )
+    assert all(output.stopped for output in sample(policy, prompts, 1.0, seed=0))
+
+
+def test_samples_depend_on_the_seed_and_not_on_the_batch_size(tiny_settings, examples):
+    policy, prompts = load_policy(tiny_settings), [example.prompt for example in examples]
+    large, small = (replace(policy, sampling=SamplingSettings(max_new_tokens=3, rows=rows)) for rows in (64, 5))
+    assert sample(large, prompts, 0.2, seed=1) == sample(small, prompts, 0.2, seed=1) != sample(large, prompts, 0.2, 2)
