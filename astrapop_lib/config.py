@@ -86,7 +86,7 @@ class EncoderSettings(Section):
     size: int = Field(128, ge=2, description="Length of an author embedding")
     max_tokens: int = Field(64, ge=4, description="Tokens read from each text")
     steps: int = Field(80, ge=1, description="Updates")
-    authors: int = Field(32, ge=2, description="Authors per update")
+    authors: int = Field(16, ge=2, description="Authors per collection in an update")
     episode: int = Field(4, ge=1, description="Texts in an author's large episode, and number of single ones")
     rate: float = Field(3e-4, gt=0, description="Peak learning rate")
     temperature: float = Field(0.1, gt=0, description="Temperature of the contrastive loss")

@@ -71,8 +71,10 @@ def test_recall_is_per_author():
 
 def test_an_encoder_that_misses_most_authors_is_refused_though_its_mean_beats_chance():
     recall = pd.DataFrame({"collection": "voices", "recall": [1, 1, 0, 0, 0], "chance": 0.2})
-    with pytest.raises(UserError, match="unseen voices 0% of the time, and chance is 20%"):
+    with pytest.raises(UserError, match="40% of the time, where chance is 20%, and is far below chance on 3 of 5"):
         require_better_than_chance(recall, 1.2)
+    with pytest.raises(UserError, match="unseen voices 21% of the time"):
+        require_better_than_chance(recall.assign(recall=0.21), 1.2)
     require_better_than_chance(recall.assign(recall=0.4), 1.2)
 
 

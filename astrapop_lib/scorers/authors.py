@@ -39,6 +39,9 @@ class AuthorEncoder(nn.Module):
         )  # fmt: skip
         self.backbone.pooler = None
         self.backbone.embeddings.requires_grad_(False)
+        for layer in self.backbone.modules():
+            if isinstance(layer, nn.Dropout):
+                layer.p = 0  # so short a training gains nothing from it, and it is slow on a CPU
         # Pretrained text vectors all point nearly the same way; centring them makes cosines informative at once.
         self.norm = nn.BatchNorm1d(self.backbone.config.hidden_size, affine=False)
         self.project = nn.Linear(self.backbone.config.hidden_size, settings.size)

@@ -29,24 +29,38 @@ def contrastive_loss(vectors: Tensor, authors: Tensor, temperature: float) -> Te
     return -logprobs[same_author].mean()
 
 
-def _batch_loss(encoder: Any, batch: Sequence[list[str]], temperature: float) -> tuple[Tensor, Stats]:
-    """Half of each author's texts form one episode, and each of the others is an episode alone."""
-    vectors = encoder.encode_texts([text for texts in batch for text in texts])
-    together, alone = vectors.unflatten(0, (len(batch), -1)).chunk(2, dim=1)
+Group = list[list[str]]  # authors of one collection, with equally many texts each
+
+
+def _group_loss(encoder: Any, texts: Tensor, temperature: float) -> Tensor:
+    """`texts` is (authors, texts, width). Half of an author's form one episode; each of the others is one alone."""
+    together, alone = texts.chunk(2, dim=1)
     episodes = torch.cat([encoder(together), encoder(alone.flatten(0, 1)[:, None])])
-    authors = torch.arange(len(batch), device=vectors.device)
-    return contrastive_loss(episodes, torch.cat([authors, authors.repeat_interleave(alone.shape[1])]), temperature), {}
+    authors = torch.arange(len(texts), device=texts.device)
+    return contrastive_loss(episodes, torch.cat([authors, authors.repeat_interleave(alone.shape[1])]), temperature)
 
 
-def _batches(rows: pd.DataFrame, count: int, settings: EncoderSettings, seed: int) -> list[list[list[str]]]:
-    """A batch holds one collection: telling a president from a forum voice would teach nothing."""
-    rng, batches = random.Random(seed), []
-    collections = {name: list(texts_by_author(group).values()) for name, group in rows.groupby("collection")}
-    for name in rows["collection"].sample(count, replace=True, random_state=seed):
-        authors = rng.sample(collections[name], min(settings.authors, len(collections[name])))
+def _batch_loss(encoder: Any, batch: Sequence[Group], temperature: float) -> tuple[Tensor, Stats]:
+    """Authors are contrasted within their collection: telling a president from a forum voice would teach nothing.
+
+    All collections are encoded together, so that the batch norm sees the same mixture in training as afterwards.
+    """
+    vectors = encoder.encode_texts([text for group in batch for texts in group for text in texts])
+    parts = zip(batch, vectors.split([sum(map(len, group)) for group in batch]), strict=True)
+    losses = [_group_loss(encoder, part.unflatten(0, (len(group), -1)), temperature) for group, part in parts]
+    return torch.stack(losses).mean(), {}
+
+
+def _batches(rows: pd.DataFrame, count: int, settings: EncoderSettings, seed: int) -> list[list[Group]]:
+    rng = random.Random(seed)
+
+    def draw(everyone: Group) -> Group:
+        authors = rng.sample(everyone, min(settings.authors, len(everyone)))
         size = min(settings.episode, min(map(len, authors)) // 2)
-        batches.append([rng.sample(texts, 2 * size) for texts in authors])
-    return batches
+        return [rng.sample(texts, 2 * size) for texts in authors]
+
+    collections = [list(texts_by_author(group).values()) for _, group in rows.groupby("collection")]
+    return [[draw(authors) for authors in collections] for _ in range(count)]
 
 
 def held_out_recall(embed: Embed, rows: pd.DataFrame, query: int = 1) -> pd.DataFrame:
@@ -59,13 +73,15 @@ def held_out_recall(embed: Embed, rows: pd.DataFrame, query: int = 1) -> pd.Data
 
 
 def require_better_than_chance(recall: pd.DataFrame, min_lift: float) -> None:
-    """Optimising a reward that knows nothing raises no error by itself. Checking the median author
-    as well as the mean catches an encoder that gives every text to the same few authors."""
+    """Optimising a reward that knows nothing raises no error by itself. An encoder that gives every text
+    to the same few authors can have a fair mean, so each author is held against chance too."""
     for name, group in recall.groupby("collection"):
-        accuracy, chance = min(group["recall"].mean(), group["recall"].median()), group["chance"].iloc[0]
-        if accuracy < min_lift * chance:
+        accuracy, chance = group["recall"].mean(), group["chance"].iloc[0]
+        missed = int((group["recall"] < chance / 2).sum())
+        if min_lift and (accuracy < min_lift * chance or missed > len(group) / 2):
             raise UserError(
-                f"The author encoder recognises unseen {name} {accuracy:.0%} of the time, and chance is {chance:.0%}. "
+                f"The author encoder recognises unseen {name} {accuracy:.0%} of the time, where chance is "
+                f"{chance:.0%}, and is far below chance on {missed} of {len(group)}. "
                 "That is too weak to train a policy against: raise encoder.steps."
             )
 
