@@ -65,7 +65,7 @@ class TrainSettings(Section):
     epochs: int = Field(1, ge=1, description="Passes over the rows")
     warmup: float = Field(0.05, ge=0, description="Warm-up updates, or their share of all updates if below 1")
     optimizer: Literal["adamw_torch_fused", "rmsprop"] = Field("adamw_torch_fused", description="Optimiser")
-    checks: int = Field(4, ge=1, description="Validations per epoch")
+    checks: int = Field(3, ge=1, description="Validations per epoch")
     keep: Literal["last", "best"] = Field("last", description="Final weights, or those of lowest validation loss")
 
 
@@ -102,10 +102,10 @@ class RewardSettings(Section):
 
 
 class RolloutSettings(Section):
-    prompts: int = Field(1200, ge=1, description="Training prompts")
+    prompts: int = Field(800, ge=1, description="Training prompts")
     per_target: int = Field(4, ge=1, description="Prompts that share one target's exemplars")
     samples: int = Field(6, ge=1, description="Outputs sampled per prompt")
-    temperature: float = Field(1.0, gt=0, description="Sampling temperature")
+    temperature: float = Field(0.8, gt=0, description="Sampling temperature")
 
 
 class PairSettings(RolloutSettings):
@@ -118,10 +118,10 @@ class PreferenceSettings(TrainSettings):
 
 
 class PpoSettings(RolloutSettings):
-    rate: float = Field(2e-4, gt=0, description="Learning rate")
+    rate: float = Field(3e-4, gt=0, description="Learning rate")
     decay: bool = Field(True, description="Let the rate fall linearly to zero")
     epochs: int = Field(1, ge=1, description="Passes over the prompts")
-    batch: int = Field(32, ge=1, description="Prompts per rollout")
+    batch: int = Field(16, ge=1, description="Prompts per rollout")
     minibatch: int = Field(32, ge=1, description="Outputs per update")
     passes: int = Field(1, ge=1, description="Passes over each rollout")
     clip: float = Field(0.2, gt=0, description="Clip range of the probability ratio")
@@ -133,24 +133,24 @@ class PpoSettings(RolloutSettings):
     kl_weight: float = Field(0.05, ge=0, description="Starting weight of the KL penalty")
     kl_target: float = Field(6, gt=0, description="KL per output that the weight steers to")
     kl_horizon: int = Field(1000, ge=1, description="Outputs over which the weight adapts")
-    checks: int = Field(4, ge=1, description="Validations per epoch")
+    checks: int = Field(3, ge=1, description="Validations per epoch")
 
 
 class MonitorSettings(Section):
-    prompts: int = Field(96, ge=1, description="Validation prompts sampled at each check of PPO, DPO and CPO")
+    prompts: int = Field(64, ge=1, description="Validation prompts sampled at each check of PPO, DPO and CPO")
     temperature: float = Field(0.7, gt=0, description="Their sampling temperature")
 
 
 class InferenceSettings(Section):
     temperature: float = Field(0.7, ge=0, description="Temperature of the transfer step; 0 is greedy")
-    paraphrase_temperature: float = Field(0.7, ge=0, description="Temperature of the paraphrase step")
+    paraphrase_temperature: float = Field(0, ge=0, description="Temperature of the paraphrase step")
     segment_tokens: int = Field(48, ge=4, description="Longest segment of a document")
 
 
 class JobSettings(Section):
     texts: int = Field(16, ge=1, description="Source texts, and target texts, per pair of authors")
-    valid: int = Field(24, ge=2, description="Pairs of validation authors per collection")
-    test: int = Field(48, ge=2, description="Pairs of test authors per collection")
+    valid: int = Field(20, ge=2, description="Most pairs of validation authors per collection")
+    test: int = Field(55, ge=2, description="Most pairs of test authors per collection")
 
 
 class MetricSettings(Section):
@@ -168,15 +168,15 @@ class Settings(Section):
     policy: PolicySettings = PolicySettings()
     sampling: SamplingSettings = SamplingSettings()
     lora: LoraSettings = LoraSettings()
-    paraphraser: SftSettings = SftSettings(rows=1920, checks=3)
-    sft: TransferSettings = TransferSettings(rows=2400, batch=15, checks=3)
+    paraphraser: SftSettings = SftSettings(rows=1920)
+    sft: TransferSettings = TransferSettings(rows=2400, batch=15)
     encoder: EncoderSettings = EncoderSettings()
     reward: RewardSettings = RewardSettings()
     monitor: MonitorSettings = MonitorSettings()
-    ppo: PpoSettings = PpoSettings(prompts=640, samples=4)
+    ppo: PpoSettings = PpoSettings(prompts=320, samples=4)
     pairs: PairSettings = PairSettings()
     dpo: PreferenceSettings = PreferenceSettings(rate=2e-4)
-    cpo: PreferenceSettings = PreferenceSettings(rate=4e-4)
+    cpo: PreferenceSettings = PreferenceSettings(rate=5e-4, beta=0.15)
     inference: InferenceSettings = InferenceSettings()
     jobs: JobSettings = JobSettings()
     metrics: MetricSettings = MetricSettings()

@@ -69,12 +69,16 @@ def policy_requests(rows: pd.DataFrame, count: int, exemplars: int, per_target: 
 
 
 def evaluation_jobs(rows: pd.DataFrame, count: int, texts: int, exemplars: int, seed: int) -> list[Job]:
-    """Up to `count` distinct pairs per collection, with every author a target about equally often."""
+    """Up to `count` distinct pairs per collection, with every author a target about equally often.
+
+    A collection with few texts gets fewer pairs, since further ones would rewrite the same texts again.
+    """
     rng, jobs = random.Random(seed), []
     for name, authors in _collections(rows):
         names = rng.sample(list(authors), len(authors))
         pairs = ((names[i - shift], names[i]) for shift in range(1, len(names)) for i in range(len(names)))
-        for source, target in itertools.islice(pairs, count):
+        enough = max(len(names), sum(map(len, authors.values())) // texts)
+        for source, target in itertools.islice(pairs, min(count, enough)):
             wanted = _some(authors[target], texts, rng)
             jobs.append(Job(name, source, target, _some(authors[source], texts, rng), wanted, wanted[:exemplars]))
     return jobs

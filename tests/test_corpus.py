@@ -58,6 +58,7 @@ def test_a_request_goes_to_another_author_of_the_collection(count, per_target, s
 
 @given(st.integers(1, 10), seeds)
 def test_jobs_are_distinct_pairs(count, seed):
+    assert len(evaluation_jobs(ROWS, 10, 9, 2, seed)) == 5  # no more than it takes to use every text
     jobs = evaluation_jobs(ROWS, count, 4, 2, seed)
     assert len({(job.source, job.target) for job in jobs}) == len(jobs) == min(count, 2) + min(count, 6)
     for job in jobs:
