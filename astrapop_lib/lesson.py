@@ -14,7 +14,8 @@ from astrapop_lib.run import Run
 def start(profile: str | None, run_dir: str | None, seed: int | None, overrides: Mapping[str, Any], force: bool) -> Run:
     """Open the run that a lesson's `parameters` cell names, and set how tables and figures look."""
     plots.use_style()
-    pd.set_option("display.max_colwidth", None, "display.precision", 3, "display.html.use_mathjax", False)
+    pd.set_option("display.max_colwidth", None, "display.html.use_mathjax", False)
+    pd.set_option("display.float_format", "{:.3f}".format)
     return Run.open(profile, run_dir, {**overrides, **({} if seed is None else {"seed": seed})}, force)
 
 

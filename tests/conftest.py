@@ -17,6 +17,13 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker gets the smoke run and every test that reads it; the other gets the rest."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("smoke" if "smoke" in item.fixturenames else "units"))
+
+
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     import torch
