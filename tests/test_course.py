@@ -118,8 +118,8 @@ def test_nbval_passes_on_a_cold_run_but_for_a_wrong_worked_value(tmp_path):
     assert text.count("reward: 1.0160") == 1
     (tmp_path / "wrong.ipynb").write_text(text.replace("reward: 1.0160", "reward: 1.0161"), encoding="utf-8")
     result = nbval(tmp_path / "cold", LESSONS[3], tmp_path / "wrong.ipynb")
-    assert re.findall(r"^FAILED \S*?(\w+)\.ipynb", result.stdout, flags=re.MULTILINE) == ["wrong"], result.stdout
-    assert "1.0161" in result.stdout
+    assert re.search(r"^1 failed, \d+ passed", result.stdout, flags=re.MULTILINE), result.stdout
+    assert "Cell outputs differ" in result.stdout and "1.0161" in result.stdout
 
 
 @each_lesson
