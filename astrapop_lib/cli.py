@@ -1,6 +1,7 @@
 """The `astrapop` command. Results go to standard output, everything else to standard error."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -87,9 +88,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")  # as for files, whatever the locale
     try:
         args.command(args)
-    except (UserError, OSError) as error:
+    except (UserError, OSError, UnicodeError) as error:
         print(f"astrapop: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

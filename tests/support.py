@@ -15,7 +15,7 @@ def program(name):
 
 def call(name, *arguments, env=None, **options):
     command = [program(name), *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", env=os.environ | (env or {}), **options)
 
 
 def astrapop(*arguments, **options):

@@ -21,11 +21,11 @@ def like(tmp_path):
 
 
 def test_the_command_prints_what_the_library_returns(smoke, like):
-    text = "I am late.\n\n- Please wait."
-    result = astrapop("rewrite", "--run", smoke.folder, "--like", like, "--seed", 3, input=text)
+    text, ascii_terminal = "I am late.\n\n• Please wait.", {"PYTHONIOENCODING": "ascii"}
+    result = astrapop("rewrite", "--run", smoke.folder, "--like", like, "--seed", 3, input=text, env=ascii_terminal)
     assert result.returncode == 0, result.stderr
     assert result.stdout == rewrite(smoke, text, ["omg no way", "ok cya"], seed=3).text + "\n"
-    assert "\n\n- " in result.stdout
+    assert "\n\n• " in result.stdout
 
 
 def test_layout_and_unfinished_segments_are_kept(smoke, monkeypatch):
