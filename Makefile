@@ -3,7 +3,7 @@ BIN := .venv/bin
 # uv installs in a fraction of pip's time.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
 
-.PHONY: run setup lab test publish
+.PHONY: run setup lab test bench check-gpu publish
 
 run: .venv/core
 	$(BIN)/astrapop run $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)
@@ -18,6 +18,12 @@ test: .venv/test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+bench: .venv/test
+	$(BIN)/python -m benchmarks $(ARGS)
+
+check-gpu: .venv/test
+	$(BIN)/python -m benchmarks --profile paper --random llama-2-7b $(ARGS)
 
 publish: .venv/core
 	$(BIN)/python -m astrapop_lib.publish runs/laptop

@@ -19,11 +19,12 @@ class PolicySettings(Section):
     model: str = Field("HuggingFaceTB/SmolLM2-135M", description="Causal language model: a hub name or a folder")
     exemplars: int = Field(5, ge=1, description="Texts of the target author in each prompt")
     max_prompt_tokens: int = Field(512, ge=16, description="Exemplars shrink to fit; a longer source is refused")
+    four_bit: bool = Field(False, description="Hold the frozen weights in 4 bits (NF4); needs bitsandbytes")
 
 
 class SamplingSettings(Section):
     max_new_tokens: int = Field(96, ge=1, description="Longest sampled output")
-    rows: int = Field(384, ge=1, description="Outputs sampled at once")
+    rows: int = Field(384, ge=1, description="Outputs sampled at once, per process")
 
 
 class LoraSettings(Section):
@@ -31,6 +32,8 @@ class LoraSettings(Section):
     alpha: float = Field(32, gt=0, description="An adapter's output is scaled by alpha / rank")
     dropout: float = Field(0, ge=0, lt=1, description="Dropout on an adapter's input, in supervised training")
     modules: Literal["all-linear"] | list[str] = Field("all-linear", description="Layers that get an adapter")
+    skip: float = Field(0.5, ge=0, lt=1, description="Share of the lower blocks that PPO, DPO and CPO leave alone")
+    checkpointing: bool = Field(False, description="Recompute activations in the backward pass, to save memory")
 
 
 class TeacherSettings(Section):
@@ -60,7 +63,7 @@ class CorpusSettings(Section):
 
 class TrainSettings(Section):
     rate: float = Field(1.5e-3, gt=0, description="Peak learning rate")
-    batch: int = Field(16, ge=1, description="Rows per forward pass")
+    batch: int = Field(16, ge=1, description="Rows per forward pass, over all processes")
     accumulate: int = Field(1, ge=1, description="Forward passes per update")
     epochs: int = Field(1, ge=1, description="Passes over the rows")
     warmup: float = Field(0.05, ge=0, description="Warm-up updates, or their share of all updates if below 1")
@@ -71,7 +74,7 @@ class TrainSettings(Section):
 
 class SftSettings(TrainSettings):
     rows: int = Field(4000, ge=1, description="Most training rows")
-    valid_rows: int = Field(60, ge=1, description="Most validation rows")
+    valid_rows: int = Field(45, ge=1, description="Most validation rows")
 
 
 class TransferSettings(SftSettings):
@@ -85,10 +88,10 @@ class EncoderSettings(Section):
     layers: int = Field(3, ge=1, description="Backbone layers kept")
     size: int = Field(128, ge=2, description="Length of an author embedding")
     max_tokens: int = Field(64, ge=4, description="Tokens read from each text")
-    steps: int = Field(80, ge=1, description="Updates")
+    steps: int = Field(56, ge=1, description="Updates")
     authors: int = Field(16, ge=2, description="Authors per collection in an update")
     episode: int = Field(4, ge=1, description="Texts in an author's large episode, and number of single ones")
-    rate: float = Field(3e-4, gt=0, description="Peak learning rate")
+    rate: float = Field(4e-4, gt=0, description="Peak learning rate")
     temperature: float = Field(0.1, gt=0, description="Temperature of the contrastive loss")
     min_lift: float = Field(
         1.2, ge=0, description="Held-out accuracy needed, as a multiple of chance; 0 skips the check"
@@ -118,7 +121,7 @@ class PreferenceSettings(TrainSettings):
 
 
 class PpoSettings(RolloutSettings):
-    rate: float = Field(3e-4, gt=0, description="Learning rate")
+    rate: float = Field(6e-4, gt=0, description="Learning rate")
     decay: bool = Field(True, description="Let the rate fall linearly to zero")
     epochs: int = Field(1, ge=1, description="Passes over the prompts")
     batch: int = Field(16, ge=1, description="Prompts per rollout")
@@ -149,7 +152,7 @@ class InferenceSettings(Section):
 
 class JobSettings(Section):
     texts: int = Field(16, ge=1, description="Source texts, and target texts, per pair of authors")
-    valid: int = Field(20, ge=2, description="Most pairs of validation authors per collection")
+    valid: int = Field(10, ge=2, description="Most pairs of validation authors per collection")
     test: int = Field(55, ge=2, description="Most pairs of test authors per collection")
 
 
@@ -162,21 +165,23 @@ class MetricSettings(Section):
 class Settings(Section):
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of every random choice")
     precision: Literal["auto", "bf16", "fp32"] = Field("auto", description="`auto` is bf16 where it is fast")
+    processes: int = Field(1, ge=1, description="Processes that train and sample together, one per GPU")
+    machines: int = Field(1, ge=1, description="Machines of a Slurm allocation that share those processes")
     corpus: CorpusSettings = CorpusSettings()
     teacher: TeacherSettings = TeacherSettings()
     filters: FilterSettings = FilterSettings()
     policy: PolicySettings = PolicySettings()
     sampling: SamplingSettings = SamplingSettings()
     lora: LoraSettings = LoraSettings()
-    paraphraser: SftSettings = SftSettings(rows=1920)
-    sft: TransferSettings = TransferSettings(rows=2400, batch=15)
+    paraphraser: SftSettings = SftSettings(rows=1120)
+    sft: TransferSettings = TransferSettings(rows=1440, batch=15)
     encoder: EncoderSettings = EncoderSettings()
     reward: RewardSettings = RewardSettings()
     monitor: MonitorSettings = MonitorSettings()
-    ppo: PpoSettings = PpoSettings(prompts=320, samples=4)
-    pairs: PairSettings = PairSettings()
-    dpo: PreferenceSettings = PreferenceSettings(rate=2e-4)
-    cpo: PreferenceSettings = PreferenceSettings(rate=5e-4, beta=0.15)
+    ppo: PpoSettings = PpoSettings(prompts=192, samples=4)
+    pairs: PairSettings = PairSettings(prompts=640, per_target=8)
+    dpo: PreferenceSettings = PreferenceSettings(rate=3.5e-4)
+    cpo: PreferenceSettings = PreferenceSettings(rate=9e-4, beta=0.15)
     inference: InferenceSettings = InferenceSettings()
     jobs: JobSettings = JobSettings()
     metrics: MetricSettings = MetricSettings()

@@ -3,10 +3,13 @@
 import ctypes
 import functools
 import gc
+import os
 import platform
 from typing import Literal
 
 import torch
+
+from astrapop_lib.progress import UNATTENDED
 
 Precision = Literal["auto", "bf16", "fp32"]
 
@@ -22,14 +25,14 @@ def _glibc() -> ctypes.CDLL | None:
 def device() -> torch.device:
     """CUDA if there is one, then Apple's MPS, then the CPU."""
     if torch.cuda.is_available():
-        return torch.device("cuda")
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))  # `accelerate launch` sets that
     if torch.backends.mps.is_available():
         return torch.device("mps")
     if libc := _glibc():
         # glibc hands every large freed tensor back to the kernel, and the next step pays
         # a page fault for each 4 KB of it. Keep the memory until `release_memory`.
         libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
     return torch.device("cpu")
 
 
@@ -50,9 +53,9 @@ def dtype(precision: Precision) -> torch.dtype:
 
 
 def release_memory() -> None:
-    """Give freed models back to the system, so that an idle notebook holds little."""
+    """Give freed models back to the system, so that an idle notebook holds little. `astrapop run` is never idle."""
     gc.collect()
     if device().type != "cpu":
         torch.accelerator.empty_cache()
-    elif libc := _glibc():
+    elif (libc := _glibc()) and UNATTENDED not in os.environ:
         libc.malloc_trim(0)

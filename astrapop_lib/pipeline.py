@@ -3,13 +3,15 @@
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import papermill
+from jupyter_client.manager import KernelManager
 
 from astrapop_lib.errors import UserError
-from astrapop_lib.progress import TO_TERMINAL, duration, say
+from astrapop_lib.progress import UNATTENDED, duration, say
 from astrapop_lib.resources import resource
 from astrapop_lib.run import Run
 
@@ -28,19 +30,41 @@ def parse_lessons(text: str) -> list[int]:
         match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
         first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
         if first not in known or last not in known or first > last:
-            raise UserError(f"--lessons takes numbers from 1 to {max(known)}, such as 1-4,9, and not {part!r}.")
-        numbers.update(range(first, last + 1))
+            raise UserError(f"--lessons takes ranges such as 1-4,9, and not {part!r}. The lessons are {list(known)}.")
+        numbers.update(number for number in known if first <= number <= last)
     return sorted(numbers)
 
 
-def _execute(lesson: Path, run: Run) -> None:
+@contextmanager
+def _kernel(run: Run) -> Iterator[KernelManager]:
+    """One kernel for all the lessons, which then import their libraries once."""
+    settings = {"ASTRAPOP_RUN": str(run.folder), "ASTRAPOP_PROFILE": run.profile, UNATTENDED: "1"}
+    options = [
+        "--IPKernelApp.capture_fd_output=False",
+        "--IPKernelApp.log_level=ERROR",
+        "--HistoryManager.enabled=False",
+    ]
+    kernel = KernelManager(kernel_name="python3", client_class="jupyter_client.asynchronous.AsyncKernelClient")
+    kernel.start_kernel(env=os.environ | settings, extra_arguments=options)
+    try:
+        yield kernel
+    finally:
+        kernel.shutdown_kernel(now=True)
+
+
+def _forget_variables(kernel: KernelManager) -> None:
+    client = kernel.blocking_client()
+    client.start_channels()
+    client.execute("%reset -f", silent=True, reply=True)
+    client.stop_channels()
+
+
+def _execute(lesson: Path, run: Run, kernel: KernelManager) -> None:
     copy = run.folder / "executed" / lesson.name
     copy.parent.mkdir(exist_ok=True)
+    parameters = {"force": True} if run.force else None
     try:
-        papermill.execute_notebook(
-            lesson, copy, parameters={"force": True} if run.force else None, progress_bar=False, kernel_name="python3",
-            extra_arguments=["--IPKernelApp.capture_fd_output=False", "--IPKernelApp.log_level=ERROR"],
-        )  # fmt: skip
+        papermill.execute_notebook(lesson, copy, parameters, progress_bar=False, kernel_name="python3", km=kernel)
     except papermill.PapermillExecutionError as error:
         cause = error.evalue if error.ename == UserError.__name__ else f"{error.ename}: {error.evalue}"
         raise UserError(f"{cause}\n{lesson.stem} stopped there; the details are in {copy}.") from None
@@ -48,15 +72,16 @@ def _execute(lesson: Path, run: Run) -> None:
 
 def run_lessons(run: Run, numbers: Sequence[int]) -> None:
     """Executed copies go to the run folder. The lessons themselves are only read."""
-    os.environ.update({"ASTRAPOP_RUN": str(run.folder), "ASTRAPOP_PROFILE": run.profile, TO_TERMINAL: "1"})
     files, start = lesson_files(), time.monotonic()
     say(repr(run))
     expected = taken = 300.0  # as if five minutes had gone to plan, so that one short lesson cannot swing the estimate
-    for index, number in enumerate(numbers):
-        left = 60 * sum(LAPTOP_MINUTES.get(n, 0) for n in numbers[index:]) * taken / expected
-        estimate = f", about {left / 60:.0f} min left unless stages are reused" if run.profile == "laptop" else ""
-        say(f"[{index + 1}/{len(numbers)}] {files[number].stem} ({duration(time.monotonic() - start)} gone{estimate})")
-        began = time.monotonic()
-        _execute(files[number], run)
-        expected, taken = expected + 60 * LAPTOP_MINUTES.get(number, 0), taken + time.monotonic() - began
+    with _kernel(run) as kernel:
+        for index, number in enumerate(numbers):
+            left = sum(LAPTOP_MINUTES.get(n, 0) for n in numbers[index:]) * taken / expected
+            estimate = f", about {left:.0f} min left unless stages are reused" if run.profile == "laptop" else ""
+            began = time.monotonic()
+            say(f"[{index + 1}/{len(numbers)}] {files[number].stem} ({duration(began - start)} gone{estimate})")
+            _execute(files[number], run, kernel)
+            _forget_variables(kernel)
+            expected, taken = expected + 60 * LAPTOP_MINUTES.get(number, 0), taken + time.monotonic() - began
     say(f"Finished in {duration(time.monotonic() - start)}. The executed lessons are in {run.folder / 'executed'}.")

@@ -23,20 +23,21 @@ smoke:
 gpu:
   policy: {model: HuggingFaceTB/SmolLM2-1.7B}
   sampling: {rows: 128}
+  lora: {skip: 0, checkpointing: true}
   paraphraser: {rows: 100000, rate: 4.0e-4, epochs: 2, valid_rows: 200}
   sft: {rows: 100000, rate: 4.0e-4, epochs: 2, valid_rows: 200}
   encoder: {layers: 12, steps: 400, rate: 1.0e-4}
   ppo: {prompts: 4000, rate: 5.0e-5}
-  pairs: {prompts: 4000}
+  pairs: {prompts: 4000, per_target: 4}
   dpo: {rate: 3.0e-5}
   cpo: {rate: 1.0e-4}
-  jobs: {test: 110}
+  jobs: {valid: 20, test: 110}
 
 # The published settings of the individual task, on the course's corpus. Batches of 32 are accumulated.
 paper:
   policy: {model: meta-llama/Llama-2-7b-hf}
   sampling: {max_new_tokens: 128, rows: 16}
-  lora: {dropout: 0.05, modules: [q_proj, v_proj]}
+  lora: {dropout: 0.05, modules: [q_proj, v_proj], skip: 0, checkpointing: true}
   # `warmup` is a share of all updates here: one epoch in six.
   paraphraser: {rows: 20000, valid_rows: 1000, rate: 5.0e-5, batch: 4, accumulate: 8, epochs: 6, warmup: 0.1667}
   sft: {rows: 20000, valid_rows: 1000, rate: 5.0e-5, batch: 1, accumulate: 32, epochs: 6, warmup: 0.1667, per_target: 1}
@@ -53,4 +54,4 @@ paper:
     rate: 2.0e-6, beta: 0.1, batch: 1, accumulate: 32, epochs: 6, optimizer: rmsprop, warmup: 150, checks: 3, keep: best,
   }
   inference: {temperature: 0.7, paraphrase_temperature: 0.7, segment_tokens: 128}
-  jobs: {test: 100}
+  jobs: {valid: 20, test: 100}

@@ -3,18 +3,18 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
-TO_TERMINAL = "ASTRAPOP_PROGRESS_TO_TERMINAL"  # set by `astrapop run` for its kernels
+UNATTENDED = "ASTRAPOP_UNATTENDED"  # set by `astrapop run` for its kernel
 
 
 def _in_notebook() -> bool:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel") and TO_TERMINAL not in os.environ
+    return hasattr(shell, "kernel") and UNATTENDED not in os.environ
 
 
 class _NotebookLine(io.StringIO):
@@ -43,8 +43,22 @@ def progress(label: str, total: int) -> Iterator["tqdm[Any]"]:
     with tqdm(
         desc=label, total=total, file=stream, leave=False, bar_format=layout, position=0,
         mininterval=interval, maxinterval=60, miniters=1, delay=interval, smoothing=0,
+        disable=os.environ.get("RANK", "0") != "0",  # of several processes, the first speaks for all
     ) as bar:  # fmt: skip
         yield bar
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], object]]:
+    """A function that shows another process's latest progress."""
+    if not _in_notebook():
+        yield say
+        return
+    line = _NotebookLine()
+    try:
+        yield line.write
+    finally:
+        line.write(" ")
 
 
 def say(message: str) -> None:

@@ -46,6 +46,7 @@ class Run:
     overrides: dict[str, Any]
     settings: Settings
     force: bool = False
+    launched: bool = False  # in a process of `accelerate launch`, which computes one stage and only reads the others
 
     @classmethod
     def open(
@@ -92,13 +93,18 @@ class Run:
         return f"Run {self.folder.name!r}: profile {self.profile}, {changes}"
 
 
+Compute = Callable[[Run, Path], None]
+STAGES: dict[str, "Stage"] = {}
+
+
 class Stage:
     """A step of the pipeline. Calling it brings it, and all that it needs, up to date, and returns its folder."""
 
     def __init__(
-        self, name: str, compute: Callable[[Run, Path], None], settings: Sequence[str], needs: Sequence["Stage"]
+        self, name: str, compute: Compute, settings: Sequence[str], needs: Sequence["Stage"], parallel: bool
     ) -> None:
-        self.name, self.settings, self.needs = name, settings, needs
+        self.name, self.settings, self.needs, self.parallel = name, settings, needs, parallel
+        STAGES[name] = self
         self.__wrapped__, self.__doc__ = compute, compute.__doc__
         # Read at import: a file edited later is not the code that this process runs.
         self.code = fingerprint.of_code(compute.__module__)
@@ -108,6 +114,8 @@ class Stage:
 
     def output(self, run: Run, force: bool = False) -> Path:
         """As calling the stage, but `run.force` does not apply: for reading another lesson's result."""
+        if run.launched:
+            return run.folder / self.name
         for need in self.needs:
             need.output(run)
         values = run.settings.model_dump(include={"seed", "precision", *self.settings})
@@ -119,21 +127,30 @@ class Stage:
                     self._compute(run, {"key": key, "settings": values, "inputs": inputs})
         return run.folder / self.name
 
-    def _compute(self, run: Run, record: dict[str, Any]) -> None:
-        """Work in a scratch folder, so that a failure leaves the previous result in place."""
+    def compute(self, run: Run, out: Path) -> None:
+        """Do the stage's work in this process, from the run's seed."""
         from transformers import set_seed
 
         from astrapop_lib.hardware import release_memory
 
+        set_seed(run.settings.seed)
+        try:
+            self.__wrapped__(run, out)
+        finally:
+            release_memory()
+
+    def _compute(self, run: Run, record: dict[str, Any]) -> None:
+        """Work in a scratch folder, so that a failure leaves the previous result in place."""
         final, scratch = run.folder / self.name, run.folder / f".{self.name}.partial"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
-        set_seed(run.settings.seed)
         start = time.monotonic()
-        try:
-            self.__wrapped__(run, scratch)
-        finally:
-            release_memory()
+        if self.parallel and max(run.settings.processes, run.settings.machines) > 1:
+            from astrapop_lib.launch import launch
+
+            launch(self.__wrapped__.__module__, self.name, run.settings, run.folder, scratch)
+        else:
+            self.compute(run, scratch)
         seconds = time.monotonic() - start
         write_json(scratch / "stage.json", record | {"content": fingerprint.of_folder(scratch), "seconds": seconds})
         shutil.rmtree(final, ignore_errors=True)
@@ -142,7 +159,10 @@ class Stage:
 
 
 def stage(
-    name: str, settings: Sequence[str] = (), needs: Sequence[Stage] = ()
-) -> Callable[[Callable[[Run, Path], None]], Stage]:
-    """Make `compute(run, out)` a stage that depends on the named sections of the settings and on other stages."""
-    return lambda compute: Stage(name, compute, settings, needs)
+    name: str, settings: Sequence[str] = (), needs: Sequence[Stage] = (), parallel: bool = False
+) -> Callable[[Compute], Stage]:
+    """Make `compute(run, out)` a stage that depends on the named sections of the settings and on other stages.
+
+    A `parallel` stage runs under `accelerate launch` when the settings ask for several processes.
+    """
+    return lambda compute: Stage(name, compute, settings, needs, parallel)

@@ -53,14 +53,17 @@ def supervised_rows(rows: pd.DataFrame, exemplars: int, per_target: int, seed: i
 
 
 def policy_requests(rows: pd.DataFrame, count: int, exemplars: int, per_target: int, seed: int) -> list[Request]:
-    """Texts sent to another author of their collection. Each `per_target` neighbours share a target."""
+    """Texts sent to another author of their collection. Each `per_target` neighbours share a target.
+
+    Collections get equal shares, so that the larger one does not decide what is learnt.
+    """
     rng, groups = random.Random(seed), list[list[Request]]()
     for name, authors in _collections(rows):
         known = {author: tuple(texts[:AUTHOR_TEXTS]) for author, texts in authors.items()}
         pool = rows[rows["collection"] == name].sample(frac=1, random_state=seed)
         sources = itertools.cycle(zip(pool["author"], pool["text"], pool["neutral"], strict=True))
         targets = itertools.cycle(rng.sample(list(authors), len(authors)))
-        for target in itertools.islice(targets, -(-count * len(pool) // (len(rows) * per_target))):
+        for target in itertools.islice(targets, -(-count // (rows["collection"].nunique() * per_target))):
             shown = _some(list(known[target]), exemplars, rng)
             others = itertools.islice((row for row in sources if row[0] != target), per_target)
             groups.append([Request(text, neutral, shown, known[by], known[target]) for by, text, neutral in others])

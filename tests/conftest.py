@@ -42,6 +42,14 @@ def tiny_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def random_models(tmp_path_factory):
+    """Overrides that make every stage use tiny random models."""
+    from benchmarks.shapes import write_models
+
+    return write_models("tiny", tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
 def tiny_settings(tiny_model):
     return load_settings("smoke", {"policy.model": tiny_model, "precision": "fp32"})
 
@@ -89,7 +97,7 @@ def fast_and_plain(tiny_settings, tiny_model, adapter):
 @pytest.fixture(scope="session")
 def smoke_command(tmp_path_factory):
     folder = tmp_path_factory.mktemp("course") / "smoke"
-    return folder, astrapop("run", "--profile", "smoke", "--out", folder)
+    return folder, astrapop("run", "--profile", "smoke", "--out", folder, "--lessons", "1-17")
 
 
 @pytest.fixture(scope="session")

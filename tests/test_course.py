@@ -8,6 +8,7 @@ import nbformat
 import pandas as pd
 import pytest
 import torch
+from peft import load_peft_weights, set_peft_model_state_dict
 from support import LESSONS, ROOT, call
 
 from astrapop_lib import plots
@@ -37,7 +38,7 @@ def nbval(folder, *arguments):
 def test_the_command_executes_every_lesson_and_prints_results(smoke, smoke_command):
     output = smoke_command[1]
     assert output.stdout.split()[:3] == ["test_set", "system", "judge"] and "original" in output.stdout
-    assert "[9/9] 09_metrics" in output.stderr
+    assert "[9/10] 09_metrics" in output.stderr
     for lesson in LESSONS:
         code = [cell for cell in cells(smoke.folder / "executed" / lesson.name) if cell.cell_type == "code"]
         assert all(cell.execution_count for cell in code)
@@ -64,14 +65,13 @@ def test_after_real_sft_the_first_dpo_loss_is_ln_2_and_the_first_kl_is_0(smoke):
 
 @torch.no_grad()
 def test_the_reference_is_the_sft_model_and_not_the_base(smoke):
-    trained = load_policy(smoke.settings, [smoke.folder / "sft", smoke.folder / "dpo"])
-    pairs = encode_pairs(pair_table(smoke, "valid"), trained.prompter)
-    start, base = (
-        pair_logprobs(p.model, pairs)[0] for p in (rollouts.start_from_sft(smoke), load_policy(smoke.settings))
-    )
-    with trained.model.disable_adapter():
-        assert torch.equal(pair_logprobs(trained.model, pairs)[0], start)
-    assert not torch.equal(pair_logprobs(trained.model, pairs)[0], start)
+    policy = rollouts.start_from_sft(smoke)
+    pairs = encode_pairs(pair_table(smoke, "valid"), policy.prompter)
+    start, base = (pair_logprobs(p.model, pairs)[0] for p in (policy, load_policy(smoke.settings)))
+    set_peft_model_state_dict(policy.model, load_peft_weights(str(smoke.folder / "dpo")))
+    with policy.model.disable_adapter():
+        assert torch.equal(pair_logprobs(policy.model, pairs)[0], start)
+    assert not torch.equal(pair_logprobs(policy.model, pairs)[0], start)
     assert start.sum() > base.sum() + 1
 
 

@@ -6,15 +6,18 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_same_gradients
+from peft import PeftModel
+from support import assert_same_gradients, call
+from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
 from astrapop_lib.config import SamplingSettings
-from astrapop_lib.policy import sampling
+from astrapop_lib.policy import attention, packing, sampling
 from astrapop_lib.policy.logprobs import score_completions
-from astrapop_lib.policy.models import load_policy
+from astrapop_lib.policy.models import load_policy, save_adapter, with_new_adapter
 from astrapop_lib.policy.packing import pack
 from astrapop_lib.policy.prompts import Example, Prompt
 from astrapop_lib.policy.sampling import draw, sample
+from astrapop_lib.profiling import saved_megabytes
 from astrapop_lib.training.sft import sft_loss
 
 
@@ -35,7 +38,15 @@ def lone_logprobs(model, example):
     return logprobs[-len(example.completion) :]
 
 
-def test_packed_rows_have_the_logprobs_and_gradients_of_lone_rows(fast_and_plain, examples):
+@pytest.fixture(params=["one pack", "short packs", "accelerator attention"])
+def layout(request, monkeypatch):
+    if request.param == "short packs":
+        monkeypatch.setattr(packing, "PACK_TOKENS", 30)
+    if request.param == "accelerator attention":
+        monkeypatch.setattr(attention, "block_attention", lambda visible, _: attention.dense_attention(visible))
+
+
+def test_packed_rows_have_the_logprobs_and_gradients_of_lone_rows(fast_and_plain, examples, layout):
     fast, plain = fast_and_plain
     scored, wanted = score_completions(fast.model, examples), [lone_logprobs(plain, e) for e in examples]
     torch.testing.assert_close(scored.logprobs[scored.mask.bool()], torch.cat(wanted), atol=1e-4, rtol=0)
@@ -78,7 +89,7 @@ def test_a_packed_token_sees_its_own_row_and_no_other(rows):
     assert sorted(seen) == list(range(len(rows)))
 
 
-def test_greedy_outputs_are_those_of_generate_as_rows_finish(fast_and_plain, examples, monkeypatch):
+def test_greedy_outputs_are_those_of_generate_as_rows_finish(fast_and_plain, examples, layout, monkeypatch):
     fast, plain = fast_and_plain
     prompts = [Prompt(e.prompt.shared, (*e.prompt.own, token)) for e in examples[:6] for token in range(100, 104)]
     inputs = [torch.tensor([p.ids], device=plain.device) for p in prompts]
@@ -91,10 +102,81 @@ def test_greedy_outputs_are_those_of_generate_as_rows_finish(fast_and_plain, exa
     assert [list(output.ids) for output in sample(fast, prompts, 0, seed=0)] == wanted
 
 
-def test_merging_an_adapter_changes_nothing(fast_and_plain, tiny_settings, adapter, examples):
-    merged, apart = load_policy(tiny_settings, [adapter]), fast_and_plain[0]
-    found, wanted = (score_completions(policy.model, examples).logprobs for policy in (merged, apart))
-    torch.testing.assert_close(found, wanted, atol=1e-4, rtol=0)
+@given(st.lists(st.builds(Example, st.builds(Prompt, pieces, pieces), pieces), min_size=1, max_size=4))
+def test_attention_by_blocks_is_attention_over_the_whole_mask(rows):
+    visible = next(pack(rows)).tensors(torch.device("cpu"))[2]
+    torch.manual_seed(0)
+    states = [torch.randn(len(visible), heads, 4, requires_grad=True) for heads in (4, 2, 2)]
+    ways = attention.block_attention(visible, torch.float32), attention.dense_attention(visible)
+    outputs = [attend(0, *states, 0.5) for attend in ways]
+    torch.testing.assert_close(*outputs)
+    gradients = [torch.autograd.grad(output.square().sum(), states) for output in outputs]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+def trainable(settings, adapters=(), skip=0, **lora):
+    torch.manual_seed(2)
+    policy = with_new_adapter(load_policy(settings, adapters), settings.lora.model_copy(update=lora), skip)
+    for name, weight in policy.model.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(weight, std=0.05)
+    return policy
+
+
+def test_merged_adapters_give_what_peft_gives(fast_and_plain, tiny_settings, adapter, examples, tmp_path):
+    save_adapter(trainable(tiny_settings, [adapter], skip=0.5), tmp_path)
+    plain = PeftModel.from_pretrained(fast_and_plain[1].merge_and_unload(), tmp_path)
+    assert {name.split(".")[4] for name, _ in plain.named_parameters() if "lora" in name} == {"1"}
+    scored = score_completions(load_policy(tiny_settings, [adapter, tmp_path]).model, examples)
+    wanted = torch.cat([lone_logprobs(plain, example) for example in examples])
+    torch.testing.assert_close(scored.logprobs[scored.mask.bool()], wanted, atol=1e-4, rtol=0)
+
+
+def test_no_kernel_comes_from_the_hub_and_training_keeps_the_fast_layers(tiny_model):
+    script = f"""
+import os, kernels
+os.environ["USE_HUB_KERNELS"], kernels.get_kernel = "1", lambda *_, **__: os._exit(3)
+from astrapop_lib.config import load_settings
+from astrapop_lib.policy.models import load_policy, with_new_adapter
+settings = load_settings("smoke", {{"policy.model": {tiny_model!r}}})
+model = with_new_adapter(load_policy(settings), settings.lora).model
+before = [layer.forward for layer in model.modules()]
+assert not model.use_kernels and before == [layer.forward for layer in model.train().modules()]
+"""
+    result = call("python", "-c", script)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_checkpointing_keeps_less_and_changes_no_gradient(tiny_settings, examples):
+    plain, saving = (trainable(tiny_settings, checkpointing=on).model.train() for on in (False, True))
+    kept = [saved_megabytes(lambda m=model: sft_loss(m, examples[1:2]), model) for model in (plain, saving)]
+    assert kept[1] < kept[0] - 1
+    for model in (plain, saving):
+        sft_loss(model, examples)[0].backward()
+    assert_same_gradients(saving, plain)
+
+
+def test_four_bit_weights_give_what_peft_gives_on_them(tiny_settings, tiny_model, adapter, examples, tmp_path):
+    settings = tiny_settings.model_copy(update={"policy": tiny_settings.policy.model_copy(update={"four_bit": True})})
+    policy = trainable(settings, [adapter], checkpointing=True)
+    save_adapter(policy, tmp_path)
+    four_bit = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4")
+    base = AutoModelForCausalLM.from_pretrained(
+        tiny_model, quantization_config=four_bit, device_map=policy.model.device
+    )
+    plain = PeftModel.from_pretrained(base, tmp_path, is_trainable=True)
+    plain.load_adapter(adapter, "sft")
+    plain.base_model.set_adapter(["sft", "default"])
+    plain.set_requires_grad("sft", False)
+    wanted = torch.cat([lone_logprobs(plain.train(), example) for example in examples])
+    (-wanted.mean()).backward()
+    sft_loss(policy.model.train(), examples)[0].backward()
+    assert_same_gradients(policy.model, plain)
+    merged = load_policy(settings, [adapter, tmp_path])
+    with torch.no_grad():
+        scored = score_completions(merged.model, examples)
+    torch.testing.assert_close(scored.logprobs[scored.mask.bool()], wanted, atol=1e-3, rtol=0)
+    assert sample(merged, [examples[0].prompt], 0, 0) == sample(policy, [examples[0].prompt], 0, 0)
 
 
 @pytest.mark.parametrize("temperature", [0.7, 1.0])

@@ -33,8 +33,8 @@ def test_a_tight_limit_shrinks_exemplars_and_nothing_else(prompter, tokens):
     tight, answer = Prompter(prompter.tokenizer, 32), " word" * tokens
     prompt = tight.prompt("I am late.", ["one two three four " * 10] * 2)
     assert len(prompt.ids) <= 32
-    assert tight.decode(prompt.own) == "[SRC]I am late.[/SRC]"
-    assert tight.decode(prompt.shared).startswith("[REF]one") and tight.decode(prompt.shared).endswith("[/REF]")
+    assert tight.decode(prompt.own) == "I am late.[/SRC]"
+    assert tight.decode(prompt.shared).startswith("[REF]one") and tight.decode(prompt.shared).endswith("[/REF][SRC]")
     assert len(tight.completion(answer)) == tokens + 1
 
 

@@ -20,7 +20,7 @@ def test_the_paper_profile_has_the_published_values():
     preference = {"optimizer": "rmsprop", "warmup": 150, "checks": 3, "keep": "best"}
     published = {
         "policy": {"model": "meta-llama/Llama-2-7b-hf", "exemplars": 5},
-        "lora": {"rank": 16, "alpha": 32, "dropout": 0.05, "modules": ["q_proj", "v_proj"]},
+        "lora": {"rank": 16, "alpha": 32, "dropout": 0.05, "modules": ["q_proj", "v_proj"], "skip": 0},
         "sampling": {"max_new_tokens": 128},
         "teacher": {"api_model": "gpt-3.5-turbo", "temperature": 0.7},
         "encoder": {"published": "rrivera1849/LUAR-MUD", "max_tokens": 512},
@@ -56,6 +56,7 @@ def test_a_bad_setting_is_named(profile, overrides, message):
 
 def test_lesson_ranges():
     assert parse_lessons("9, 1-3,2") == [1, 2, 3, 9]
+    assert parse_lessons("8-17") == [8, 9, 17]
     for text in ["0", "3-1", "one", "1-99", ""]:
         with pytest.raises(UserError, match="--lessons"):
             parse_lessons(text)

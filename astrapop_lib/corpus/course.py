@@ -45,7 +45,7 @@ def write_table(rows: pd.DataFrame, path: Path) -> None:
 
 def read_table(path: Path) -> pd.DataFrame:
     """Values keep the type that they were written with: an author called 007 stays text."""
-    return pd.read_json(path, lines=True, dtype=False, convert_dates=False)
+    return pd.read_json(path, lines=True, dtype=False)
 
 
 @stage("corpus", settings=["corpus"])

@@ -32,9 +32,9 @@ class Judge:
         self.centre = np.asarray(self.features.fit_transform(texts).mean(0))
 
     def embed(self, sets: Sequence[Sequence[str]]) -> NDArray[np.float32]:
-        rows = self.features.transform([text for texts in sets for text in texts])
-        ends = np.cumsum([len(texts) for texts in sets])
-        means = [np.asarray(rows[end - len(texts) : end].mean(0)) for texts, end in zip(sets, ends, strict=True)]
+        index = {text: i for i, text in enumerate(dict.fromkeys(text for texts in sets for text in texts))}
+        rows = self.features.transform(list(index))
+        means = [np.asarray(rows[[index[text] for text in texts]].mean(0)) for texts in sets]
         return np.asarray(normalize(np.concatenate(means) - self.centre), dtype=np.float32)
 
 

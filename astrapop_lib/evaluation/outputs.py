@@ -17,7 +17,7 @@ from astrapop_lib.training.sft import train_paraphraser, train_sft
 SETTINGS = ["policy", "sampling", "inference"]
 
 
-@stage("jobs", settings=[*SETTINGS, "jobs"], needs=[prepare_corpus, train_paraphraser])
+@stage("jobs", settings=[*SETTINGS, "jobs"], needs=[prepare_corpus, train_paraphraser], parallel=True)
 def paraphrase_jobs(run: Run, out: Path) -> None:
     """Pair the held-out authors, and paraphrase the source texts. The teacher's paraphrases are not used."""
     settings, corpus = run.settings, load_corpus(run)
@@ -39,7 +39,7 @@ def load_jobs(run: Run) -> pd.DataFrame:
 
 
 def _transfer_stage(training: Stage) -> Stage:
-    @stage(f"{training.name}_rewrites", settings=SETTINGS, needs=[paraphrase_jobs, train_sft, training])
+    @stage(f"{training.name}_rewrites", settings=SETTINGS, needs=[paraphrase_jobs, train_sft, training], parallel=True)
     def transfer_jobs(run: Run, out: Path) -> None:
         jobs = load_jobs(run)
         rows = jobs[["neutral", "exemplars"]].explode("neutral")

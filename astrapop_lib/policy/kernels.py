@@ -9,37 +9,6 @@ import torch
 from peft.tuners import lora
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import eager_mask
-
-ATTENTION = "astrapop"
-
-
-def attention(
-    module: Any,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: Tensor,
-    *,
-    scaling: float,
-    decoder: Any = None,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    """On a CPU, two plain products beat the fused kernel, the more so with keys left unrepeated across heads."""
-    if decoder is not None:
-        return decoder.attend(module.layer_idx, query, key, value, scaling), None
-    if query.device.type != "cpu":
-        return sdpa_attention_forward(module, query, key, value, mask, scaling=scaling)
-    batch, _heads, length, channels = query.shape
-    scores = (query * scaling).reshape(batch, key.shape[1], -1, channels) @ key.mT
-    weights = (scores.unflatten(2, (-1, length)) + mask[:, :, None]).softmax(-1).flatten(2, 3)
-    return (weights @ value).reshape(query.shape).transpose(1, 2).contiguous(), None
-
-
-AttentionInterface.register(ATTENTION, attention)
-AttentionMaskInterface.register(ATTENTION, eager_mask)
 
 
 def lora_forward(layer: Any, x: Tensor) -> Tensor:
@@ -50,6 +19,10 @@ def lora_forward(layer: Any, x: Tensor) -> Tensor:
         a, b = layer.lora_A["default"].weight.to(x.dtype), layer.lora_B["default"].weight.to(x.dtype)
         y = y.addmm_(F.linear(layer.lora_dropout["default"](rows), a), b.T, alpha=layer.scaling["default"])
     return torch.unflatten(y, 0, x.shape[:-1])
+
+
+def _product(x: Tensor, packed: Any, bias: Tensor | None = None) -> Any:
+    return torch.ops.mkldnn._linear_pointwise.default(x, packed, bias, "none", [], "")
 
 
 class _Prepacked:
@@ -67,18 +40,18 @@ class _Prepacked:
         return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach().T.contiguous(), 256)
 
     def __call__(self, x: Tensor) -> Any:
-        return _FrozenLinear.apply(x, self)
+        return _FrozenLinear.apply(x, self) if x.requires_grad else _product(x, self.packed, self.bias)
 
 
 class _FrozenLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, layer: _Prepacked) -> Any:
         ctx.layer = layer
-        return torch.ops.mkldnn._linear_pointwise(x, layer.packed, layer.bias, "none", [], "")
+        return _product(x, layer.packed, layer.bias)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
-        return torch.ops.mkldnn._linear_pointwise(grad, ctx.layer.transposed, None, "none", [], ""), None
+        return _product(grad, ctx.layer.transposed), None
 
 
 class _FrozenRmsNorm(torch.autograd.Function):
@@ -117,6 +90,8 @@ def speed_up(model: Any) -> Any:
             layer.forward = MethodType(lora_forward, layer)
         elif type(layer) is nn.Linear and "lora_" not in name and _can_prepack(layer.weight):
             layer.forward = _Prepacked(layer)  # type: ignore[assignment]
+        elif hasattr(layer, "support_avx512bf16_for_cpu"):
+            layer.support_avx512bf16_for_cpu = False  # sampling would repack 4-bit weights in a way that cannot train
         elif type(layer).__name__ == "LlamaRMSNorm" and layer.weight.is_cpu:
             layer.forward = MethodType(_rms_norm_forward, layer)
     return model

@@ -1,17 +1,25 @@
 """Load a language model, and add, merge and save its LoRA adapters."""
 
+import functools
+import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
-from peft import LoraConfig, PeftModel, get_peft_model
-from transformers import AutoModelForCausalLM, AutoTokenizer
+import torch
+from peft import LoraConfig, get_peft_model
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 
 from astrapop_lib import hardware
 from astrapop_lib.config import LoraSettings, PolicySettings, SamplingSettings, Settings
 from astrapop_lib.errors import UserError
-from astrapop_lib.policy.kernels import ATTENTION, speed_up
+from astrapop_lib.policy.attention import ATTENTION
+from astrapop_lib.policy.kernels import speed_up
 from astrapop_lib.policy.prompts import Prompter
 
 
@@ -22,28 +30,65 @@ class Policy:
     sampling: SamplingSettings
 
 
+@functools.lru_cache(maxsize=2)
 def load_prompter(settings: PolicySettings) -> Prompter:
     return Prompter(AutoTokenizer.from_pretrained(settings.model, trust_remote_code=False), settings.max_prompt_tokens)
 
 
 def load_policy(settings: Settings, adapters: Sequence[Path] = ()) -> Policy:
-    """The base model with the first adapter merged into its weights, and a second one, if given, on top.
-
-    The second stays apart because policy optimisation moves the weights by less than bf16 can resolve.
-    """
+    """The base model, frozen, with the given adapters made part of it."""
+    dtype, has_bitsandbytes = hardware.dtype(settings.precision), _import_bitsandbytes()
+    if settings.policy.four_bit and not has_bitsandbytes:
+        raise UserError("policy.four_bit needs the bitsandbytes package: `pip install bitsandbytes`.")
+    four_bit = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": dtype}
     model: Any = AutoModelForCausalLM.from_pretrained(
         settings.policy.model,
-        dtype=hardware.dtype(settings.precision),
+        dtype=dtype,
         device_map=hardware.device(),
+        quantization_config=BitsAndBytesConfig(**four_bit) if settings.policy.four_bit else None,
         trust_remote_code=False,
+        use_kernels=False,  # they are remote code, and `train()` would put them in place of our layers
     )
     _check_attention(model, settings)
     model.set_attn_implementation(ATTENTION)
-    if adapters:
-        model = PeftModel.from_pretrained(model, adapters[0]).merge_and_unload()
-    if len(adapters) > 1:
-        model = PeftModel.from_pretrained(model, adapters[1])
-    return Policy(speed_up(model).requires_grad_(False).eval(), load_prompter(settings.policy), settings.sampling)
+    _merge(model.requires_grad_(False).eval(), adapters)
+    return Policy(speed_up(model), load_prompter(settings.policy), settings.sampling)
+
+
+@functools.cache
+def _import_bitsandbytes() -> bool:
+    """Where it is installed, peft imports it, and that would download a CPU kernel and run it. We get there first."""
+    if not importlib.util.find_spec("bitsandbytes"):
+        return False
+    with mock.patch("kernels.get_kernel", return_value=SimpleNamespace(gemm_4bit_forward=None)):
+        importlib.import_module("bitsandbytes")
+    return True
+
+
+def _merge(model: Any, adapters: Sequence[Path]) -> None:
+    """Add each B A to its layer's weight, in fp32 and with one rounding at the end.
+
+    Policy optimisation moves a weight by less than bf16 can resolve, so adding the adapters in turn would lose it.
+    Four bits would lose any adapter, so such a layer keeps B A beside its weight.
+    """
+    factors: dict[str, list[tuple[Tensor, Tensor]]] = {}
+    for folder in adapters:
+        config, weights = LoraConfig.from_pretrained(str(folder)), load_file(folder / "adapter_model.safetensors")
+        for name in (key.removesuffix(".lora_A.weight") for key in weights if key.endswith(".lora_A.weight")):
+            a, b = weights[f"{name}.lora_A.weight"], weights[f"{name}.lora_B.weight"] * config.lora_alpha / config.r
+            factors.setdefault(name.removeprefix("base_model.model."), []).append((a, b.T))
+    for name, pairs in factors.items():
+        layer = model.get_submodule(name)
+        a, b = (torch.cat(parts).to(model.device) for parts in zip(*pairs, strict=True))
+        if hasattr(layer, "quant_state"):
+            layer.register_forward_hook(functools.partial(_add_beside, a.to(model.dtype), b.to(model.dtype)))
+        else:
+            weight = layer.weight if isinstance(layer, nn.Linear) else layer.weight.T  # GPT-2 stores it transposed
+            weight.copy_(weight.float().addmm(b.T, a))
+
+
+def _add_beside(a: Tensor, b: Tensor, layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    return output + inputs[0] @ a.T @ b
 
 
 def _check_attention(model: Any, settings: Settings) -> None:
@@ -63,16 +108,29 @@ def _check_attention(model: Any, settings: Settings) -> None:
         )
 
 
-def with_new_adapter(policy: Policy, settings: LoraSettings) -> Policy:
-    """A trainable adapter that starts at zero: switching it off gives back the model as it is now."""
-    config = LoraConfig(
+def lora_config(settings: LoraSettings, skipped_blocks: int = 0) -> Any:
+    """The backward pass ends at the lowest adapter, so leaving the lower blocks out saves time."""
+    lower = "|".join(map(str, range(skipped_blocks)))
+    return LoraConfig(
         r=settings.rank,
         lora_alpha=settings.alpha,
         lora_dropout=settings.dropout,
         target_modules=settings.modules,
+        exclude_modules=rf".*\.({lower})\..*" if lower else None,
         task_type="CAUSAL_LM",
     )
-    return replace(policy, model=speed_up(get_peft_model(policy.model, config)).eval())
+
+
+def with_new_adapter(policy: Policy, settings: LoraSettings, skip: float = 0) -> Policy:
+    """A trainable adapter that starts at zero: switching it off gives back the model as it is now."""
+    for layer in policy.model.modules():
+        if isinstance(layer, nn.Dropout):
+            layer.p = 0  # the policy must score an output as it did when it sampled it
+    model = get_peft_model(policy.model, lora_config(settings, int(skip * policy.model.config.num_hidden_layers)))
+    if settings.checkpointing:
+        model.activation_checkpointing_enable({"use_reentrant": False})
+        model.disable_input_require_grads()
+    return replace(policy, model=speed_up(model).eval())
 
 
 def save_adapter(policy: Policy, folder: Path) -> None:

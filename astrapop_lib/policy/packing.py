@@ -13,13 +13,13 @@ from torch import Tensor
 
 from astrapop_lib.policy.prompts import Example, Ids
 
-# Attention over a pack costs its length squared, so packs stay short. They break between trees,
-# and inside one only when it has grown so large that repeating its exemplars is the lesser cost.
-PACK_TOKENS = 320
-REPEAT_AFTER = 8
+# Long packs share each layer's fixed costs among many tokens, until the activations outgrow the processor's cache.
+# A tree that is cut at the end of a pack has its exemplars repeated in the next.
+PACK_TOKENS = 2048
+TILE = 16
 
 
-def round_up(size: int, multiple: int = 16) -> int:
+def round_up(size: int, multiple: int = TILE) -> int:
     """A CPU compiles a kernel for each new shape of product, so it pays to use few shapes."""
     return size + -size % multiple
 
@@ -47,16 +47,12 @@ class Pack:
         index = torch.arange(len(self.ids), device=device)
         return (index <= index[:, None]) & (index[:, None] <= torch.tensor(self.last_viewer, device=device))
 
-    def inputs(self, device: torch.device, dtype: torch.dtype) -> dict[str, Tensor]:
-        """Keyword arguments for a Hugging Face model."""
-        filler = [0] * (round_up(len(self.ids)) - len(self.ids))
-        visible = torch.block_diag(self.visible(device), torch.eye(len(filler), dtype=torch.bool, device=device))
-        mask = torch.where(visible, 0, -torch.inf).to(dtype)
-        return {
-            "input_ids": torch.tensor([self.ids + filler], device=device),
-            "position_ids": torch.tensor([self.positions + filler], device=device),
-            "attention_mask": mask[None, None],
-        }
+    def tensors(self, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+        """The ids, the positions and the mask, filled up to a round length with tokens that see only themselves."""
+        filler = list(range(len(self.ids), round_up(len(self.ids), 2 * TILE)))
+        zeros = [0] * len(filler)
+        full = Pack(self.ids + zeros, self.positions + zeros, self.last_viewer + filler)
+        return torch.tensor(full.ids, device=device), torch.tensor(full.positions, device=device), full.visible(device)
 
 
 def pack(examples: Sequence[Example]) -> Iterator[Pack]:
@@ -68,7 +64,7 @@ def pack(examples: Sequence[Example]) -> Iterator[Pack]:
     for shared, sources in tree.items():
         root: list[int] = []
         for own, rows in sources.items():
-            if len(current.ids) >= PACK_TOKENS + REPEAT_AFTER * len(root):
+            if len(current.ids) >= PACK_TOKENS:
                 yield current
                 current, root = Pack(), []
             root = root or current.append(shared, [])

@@ -1,5 +1,6 @@
 """Turn texts into token ids. Every stage builds its prompts here, so all of them agree."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ _MARKER = re.compile(r"(\[/?(?:SRC|REF)\])")
 
 @dataclass(frozen=True)
 class Prompt:
-    """`shared` is the part that many rows have in common (the exemplars); `own` is the source."""
+    """`shared` is the part that many rows have in common (the exemplars and `[SRC]`); `own` is the rest."""
 
     shared: Ids
     own: Ids
@@ -38,9 +39,10 @@ class Prompter:
         self.tokenizer, self.limit = tokenizer, limit
         self.end: int = tokenizer.eos_token_id
         self.start: int = self.end if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        self._ids = functools.lru_cache(maxsize=4096)(self._tokenise)  # exemplars recur in row after row
         self.markers = {name: (self._ids(f"[{name}]"), self._ids(f"[/{name}]")) for name in ("SRC", "REF")}
 
-    def _ids(self, text: str) -> Ids:
+    def _tokenise(self, text: str) -> Ids:
         return tuple(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
 
     def encode(self, text: str) -> Ids:
@@ -51,20 +53,18 @@ class Prompter:
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(ids), skip_special_tokens=True)).strip()
 
-    def _block(self, marker: str, ids: Ids) -> Ids:
-        opening, closing = self.markers[marker]
-        return opening + ids + closing
+    def _exemplars(self, texts: Sequence[str], room: int) -> Ids:
+        opening, closing = self.markers["REF"]
+        fitted = _shrink([self.encode(text) for text in texts], room, len(opening + closing))
+        return tuple(token for ids in fitted for token in opening + ids + closing)
 
     def prompt(self, source: str, exemplars: Sequence[str] = ()) -> Prompt:
         """The source is never cut. If the prompt is too long, the longest exemplars lose their ends."""
-        own = self._block("SRC", self.encode(source))
-        room = self.limit - 1 - len(own)
-        if room < 0:
-            raise UserError(
-                f"{source[:40]!r}... needs {len(own) + 1} tokens; policy.max_prompt_tokens is {self.limit}."
-            )
-        texts = _shrink([self.encode(text) for text in exemplars], room, len(self._block("REF", ())))
-        return Prompt((self.start, *(token for ids in texts for token in self._block("REF", ids))), own)
+        opening, closing = self.markers["SRC"]
+        own = self.encode(source) + closing
+        if (needed := 1 + len(opening) + len(own)) > self.limit:
+            raise UserError(f"{source[:40]!r}... needs {needed} tokens; policy.max_prompt_tokens is {self.limit}.")
+        return Prompt((self.start, *self._exemplars(exemplars, self.limit - needed), *opening), own)
 
     def completion(self, text: str) -> Ids:
         """Tokenised apart from the prompt, never cut, and closed by exactly one end token."""

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from astrapop_lib import parallel
 from astrapop_lib.policy.decoding import Decoder
 from astrapop_lib.policy.models import Policy
 from astrapop_lib.policy.packing import round_up
@@ -56,20 +57,24 @@ def sample(
 ) -> list[Sample]:
     """One output per prompt; repeat a prompt for more. `on_rows` hears how many rows each batch finished.
 
-    A row's random numbers depend only on the seed and its place in `prompts`. Two systems given
-    the same seed therefore face the same luck, which makes their difference easier to measure.
+    A row's random numbers depend only on the seed and its place in `prompts`, not on the batch or the process
+    that it lands in. Two systems given the same seed face the same luck, so their difference is easier to measure.
     """
     settings, prompter = policy.sampling, policy.prompter
     uniform = 1 - np.random.default_rng(seed).random((len(prompts), settings.max_new_tokens), dtype=np.float32)
     order = sorted(
         range(len(prompts)), key=lambda row: (len(prompts[row].shared), prompts[row].shared, len(prompts[row].own))
     )
+
+    def sample_rows(rows: Sequence[int]) -> list[list[int]]:
+        numbers = torch.tensor(uniform[list(rows)], device=policy.model.device)
+        return _sample_batch(policy, [prompts[row] for row in rows], temperature, numbers)
+
     samples: dict[int, Sample] = {}
-    was_training = policy.model.training
+    batches, was_training = -(-len(order) // (settings.rows * parallel.processes())), policy.model.training
     policy.model.eval()
-    for rows in np.array_split(order, -(-len(order) // settings.rows)) if order else []:
-        numbers = torch.tensor(uniform[rows], device=policy.model.device)
-        for row, ids in zip(rows, _sample_batch(policy, [prompts[r] for r in rows], temperature, numbers), strict=True):
+    for rows in (parallel.part(order, index, batches) for index in range(batches)):
+        for row, ids in zip(rows, parallel.map_parts(sample_rows, rows), strict=True):
             samples[row] = Sample(tuple(ids), prompter.decode(ids), ids[-1] == prompter.end)
         on_rows(len(rows))
     policy.model.train(was_training)

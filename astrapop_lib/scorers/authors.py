@@ -18,6 +18,7 @@ from astrapop_lib.config import EncoderSettings
 from astrapop_lib.errors import UserError
 
 Embed = Callable[[Sequence[Sequence[str]]], NDArray[np.float32]]  # sets of texts -> one unit vector each
+REMEMBERED = 20_000
 
 
 def pool_episode(texts: Tensor) -> Tensor:
@@ -45,7 +46,13 @@ class AuthorEncoder(nn.Module):
         # Pretrained text vectors all point nearly the same way; centring them makes cosines informative at once.
         self.norm = nn.BatchNorm1d(self.backbone.config.hidden_size, affine=False)
         self.project = nn.Linear(self.backbone.config.hidden_size, settings.size)
+        self.known: dict[str, Tensor] = {}
         self.to(hardware.device())
+
+    def train(self, mode: bool = True) -> "AuthorEncoder":
+        if mode:
+            self.known.clear()
+        return super().train(mode)
 
     def encode_texts(self, texts: Sequence[str]) -> Tensor:
         """The mean of each text's token vectors, computed in batches of like length."""
@@ -53,13 +60,12 @@ class AuthorEncoder(nn.Module):
         ids = self.tokenizer(list(texts), truncation=True, max_length=self.max_tokens, split_special_tokens=True)
         order = torch.tensor([len(row) for row in ids["input_ids"]]).argsort(stable=True)
         means = []
-        for rows in order.split(64):
-            batch = {"input_ids": [ids["input_ids"][row] for row in rows]}
-            batch = self.tokenizer.pad(batch, pad_to_multiple_of=4, return_tensors="pt").to(device)
-            with torch.autocast(device.type, torch.bfloat16, enabled=self.compute_type == torch.bfloat16):
-                tokens = self.backbone(**batch).last_hidden_state
-            mask = batch["attention_mask"][..., None]
-            means.append((tokens.float() * mask).sum(1) / mask.sum(1))
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.compute_type == torch.bfloat16):
+            for rows in order.split(32):  # inside the autocast, so that the weights are cast once
+                batch = {"input_ids": [ids["input_ids"][row] for row in rows]}
+                batch = self.tokenizer.pad(batch, pad_to_multiple_of=2, return_tensors="pt").to(device)
+                mask = batch["attention_mask"][..., None]
+                means.append((self.backbone(**batch).last_hidden_state.float() * mask).sum(1) / mask.sum(1))
         vectors: Tensor = self.norm(torch.cat(means)[order.argsort()])
         return vectors
 
@@ -69,9 +75,14 @@ class AuthorEncoder(nn.Module):
 
     @torch.no_grad()
     def embed(self, sets: Sequence[Sequence[str]]) -> NDArray[np.float32]:
-        index = {text: i for i, text in enumerate(dict.fromkeys(text for texts in sets for text in texts))}
-        vectors = self.eval().encode_texts(list(index))
-        return torch.cat([self(vectors[[index[text] for text in texts]][None]) for texts in sets]).cpu().numpy()
+        """The latest texts' vectors are kept, because an output is often scored alone and then in a set."""
+        if len(self.known) > REMEMBERED:
+            self.known.clear()
+        if new := list(dict.fromkeys(text for texts in sets for text in texts if text not in self.known)):
+            self.known.update(zip(new, self.eval().encode_texts(new), strict=True))
+        return (
+            torch.cat([self(torch.stack([self.known[text] for text in texts])[None]) for texts in sets]).cpu().numpy()
+        )
 
     def _trained_state(self) -> dict[str, Tensor]:
         return {name: w for name, w in self.state_dict().items() if not name.startswith("backbone.embeddings.")}
@@ -81,6 +92,7 @@ class AuthorEncoder(nn.Module):
 
     def load(self, folder: Path) -> "AuthorEncoder":
         """Every trained weight must be in the file: none is left at its random start."""
+        self.known.clear()
         saved = load_file(folder / "encoder.safetensors")
         self.load_state_dict(self.state_dict() | {name: saved[name] for name in self._trained_state()})
         return self

@@ -27,6 +27,6 @@ def cpo_batch_loss(model: Any, pairs: Sequence[Pair], beta: float) -> tuple[Tens
     return cpo_loss(chosen, rejected, chosen_tokens, beta), pair_stats(chosen, rejected)
 
 
-@stage("cpo", settings=[*TRAINING_SETTINGS, "cpo"], needs=[*NEEDS, make_pairs])
+@stage("cpo", settings=[*TRAINING_SETTINGS, "cpo"], needs=[*NEEDS, make_pairs], parallel=True)
 def train_cpo(run: Run, out: Path) -> None:
     train_on_pairs("cpo", run, out, cpo_batch_loss, run.settings.cpo)

@@ -30,6 +30,6 @@ def dpo_batch_loss(model: Any, pairs: Sequence[Pair], beta: float) -> tuple[Tens
     return loss, pair_stats(chosen - ref_chosen, rejected - ref_rejected)
 
 
-@stage("dpo", settings=[*TRAINING_SETTINGS, "dpo"], needs=[*NEEDS, make_pairs])
+@stage("dpo", settings=[*TRAINING_SETTINGS, "dpo"], needs=[*NEEDS, make_pairs], parallel=True)
 def train_dpo(run: Run, out: Path) -> None:
     train_on_pairs("dpo", run, out, dpo_batch_loss, run.settings.dpo)

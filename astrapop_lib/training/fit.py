@@ -1,6 +1,7 @@
-"""Minimise a loss with transformers' Trainer. SFT, DPO, CPO and the author encoder differ only in that loss."""
+"""Minimise a loss. SFT, DPO, CPO and the author encoder differ only in that loss."""
 
-import tempfile
+import math
+import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,9 +9,9 @@ from typing import Any, TypeVar
 import pandas as pd
 import torch
 from torch import Tensor, nn
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import get_linear_schedule_with_warmup
 
-from astrapop_lib import hardware
+from astrapop_lib import parallel
 from astrapop_lib.config import TrainSettings
 from astrapop_lib.progress import progress
 
@@ -40,24 +41,19 @@ def mean_loss(model: nn.Module, loss: Loss[Row], batches: Sequence[Sequence[Row]
     return {str(name): float(value) for name, value in table.mean().items()}
 
 
-class _Trainer(Trainer):
-    """Each item of the data set is a whole batch, which goes to `loss` untouched."""
-
-    loss: Loss[Any]
-    history: list[dict[str, Any]]
-
-    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
-        value, stats = self.loss(model, inputs["rows"])
-        self.history.append({"split": "train", "step": self.state.global_step, "loss": value.item(), **stats})
-        return value
+def apply_gradients(optimizer: torch.optim.Optimizer) -> None:
+    """One update, from the gradient of all processes together, clipped to a norm of 1."""
+    weights = optimizer.param_groups[0]["params"]
+    parallel.sum_gradients(weights)
+    nn.utils.clip_grad_norm_(weights, 1.0)
+    optimizer.step()
+    optimizer.zero_grad()
 
 
-class _EachStep(TrainerCallback):
-    def __init__(self, function: Callable[[int], None]) -> None:
-        self.function = function
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.function(state.global_step)
+def _optimizer(weights: list[nn.Parameter], settings: TrainSettings) -> torch.optim.Optimizer:
+    if settings.optimizer == "rmsprop":
+        return torch.optim.RMSprop(weights, settings.rate)
+    return torch.optim.AdamW(weights, settings.rate, weight_decay=0, fused=True)
 
 
 def fit(
@@ -70,36 +66,32 @@ def fit(
     seed: int,
 ) -> pd.DataFrame:
     """Train in place, with the batches in a new order each epoch. Returns a row per batch and per validation."""
-    steps = -(-len(batches) // settings.accumulate) * settings.epochs
-    checks, history = check_steps(steps, settings.checks * settings.epochs), list[dict[str, Any]]()
-    lowest, best = float("inf"), list[Tensor]()
-
-    def after(step: int) -> None:
-        nonlocal lowest, best
-        if step in checks:
-            model.eval()
-            history.append({"split": "valid", "step": step, **validate()})
-            if settings.keep == "best" and step and history[-1]["loss"] < lowest:
-                lowest, best = history[-1]["loss"], [w.detach().clone() for w in trained_parameters(model)]
-        bar.update(step - bar.n)
-
-    with tempfile.TemporaryDirectory() as unused, progress(label, steps) as bar:
-        arguments = TrainingArguments(
-            output_dir=unused, seed=seed, use_cpu=hardware.device().type == "cpu",
-            learning_rate=settings.rate, warmup_steps=settings.warmup, optim=settings.optimizer,
-            num_train_epochs=settings.epochs, per_device_train_batch_size=1,
-            gradient_accumulation_steps=settings.accumulate, remove_unused_columns=False,
-            save_strategy="no", logging_strategy="no", report_to="none", disable_tqdm=True, dataloader_pin_memory=False,
-        )  # fmt: skip
-        arguments._n_gpu = min(arguments.n_gpu, 1)  # with several cards in sight, Trainer would split the packs
-        trainer = _Trainer(model, arguments, lambda items: {"rows": items[0]}, batches, callbacks=[_EachStep(after)])
-        trainer.loss, trainer.history, trainer.model_accepts_loss_kwargs = loss, history, False
-        trainer.remove_callback(PrinterCallback)
-        after(0)
-        trainer.train()
-    for weight, kept in zip(trained_parameters(model), best, strict=False):
+    rng, weights = random.Random(seed), trained_parameters(model)
+    epochs = [rng.sample(batches, len(batches)) for _ in range(settings.epochs)]
+    updates = [update for epoch in epochs for update in batched(epoch, settings.accumulate)]
+    warmup = math.ceil(settings.warmup * (len(updates) if settings.warmup < 1 else 1))
+    optimizer, checks = _optimizer(weights, settings), check_steps(len(updates), settings.checks * settings.epochs)
+    schedule = get_linear_schedule_with_warmup(optimizer, warmup, len(updates))
+    lowest, best = math.inf, list[Tensor]()
+    with progress(label, len(updates)) as bar:
+        model.eval()
+        history: list[dict[str, Any]] = [{"split": "valid", "step": 0, **validate()}]
+        for step, update in enumerate(updates):
+            model.train()
+            for batch in update:
+                value, stats = loss(model, batch)
+                (value / len(update)).backward()
+                history.append({"split": "train", "step": step, "loss": value.item(), **stats})
+            apply_gradients(optimizer)
+            schedule.step()
+            if step + 1 in checks:
+                model.eval()
+                history.append({"split": "valid", "step": step + 1, **validate()})
+                if settings.keep == "best" and history[-1]["loss"] < lowest:
+                    lowest, best = history[-1]["loss"], [weight.detach().clone() for weight in weights]
+            bar.update()
+    for weight, kept in zip(weights, best, strict=False):
         weight.data.copy_(kept)
-    model.eval()
     return pd.DataFrame(history)
 
 

@@ -53,7 +53,7 @@ def sample_pairs(
     return pd.DataFrame(rows)
 
 
-@stage("pairs", settings=[*SETTINGS, "pairs"], needs=NEEDS)
+@stage("pairs", settings=[*SETTINGS, "pairs"], needs=NEEDS, parallel=True)
 def make_pairs(run: Run, out: Path) -> None:
     settings, reward = run.settings.pairs, load_reward(run)
     policy = load_policy(run.settings, [train_sft.output(run)])

@@ -12,7 +12,6 @@ from typing import Any
 
 import pandas as pd
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -24,7 +23,7 @@ from astrapop_lib.policy.prompts import Example
 from astrapop_lib.progress import progress
 from astrapop_lib.run import Run, stage
 from astrapop_lib.training import ppo_math, rollouts
-from astrapop_lib.training.fit import Stats, batched, check_steps, save_history, trained_parameters
+from astrapop_lib.training.fit import Stats, apply_gradients, batched, check_steps, save_history, trained_parameters
 
 
 class ValueHead(nn.Module):
@@ -53,9 +52,9 @@ class Ppo:
     def __init__(self, policy: Policy, reward: rollouts.Reward, settings: PpoSettings, seed: int) -> None:
         self.policy, self.reward, self.settings, self.rng = policy, reward, settings, random.Random(seed)
         self.value_head = ValueHead(policy.model.config.hidden_size).to(policy.model.device)
-        self.weights = [*trained_parameters(policy.model), *self.value_head.parameters()]
-        self.accelerator = Accelerator(cpu=policy.model.device.type == "cpu")
-        self.optimizer = self.accelerator.prepare(torch.optim.Adam(self.weights, settings.rate, fused=True))
+        weights = [*trained_parameters(policy.model), *self.value_head.parameters()]
+        self.optimizer = torch.optim.Adam(weights, settings.rate, fused=True)
+        policy.model.train()  # checkpointing needs it, and there is no dropout
         self.scale, self.kl_weight = ppo_math.RunningScale(), settings.kl_weight
 
     def score(self, examples: list[Example]) -> Scored:
@@ -83,10 +82,8 @@ class Ppo:
         new, old, settings = self.score(batch.examples), batch.old, self.settings
         policy_loss = ppo_math.policy_loss(new.logprobs, old.logprobs, batch.advantages, old.mask, settings.clip)
         value_loss = ppo_math.value_loss(new.values, old.values, batch.returns, old.mask, settings.value_clip)
-        self.accelerator.backward(policy_loss + settings.value_weight * value_loss)
-        self.accelerator.clip_grad_norm_(self.weights, 1.0)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        (policy_loss + settings.value_weight * value_loss).backward()
+        apply_gradients(self.optimizer)
         moved = ((new.logprobs - old.logprobs).exp() - 1).abs() > settings.clip
         return {"value loss": value_loss.item(), "clipped": ppo_math.masked_mean(moved, old.mask).item()}
 
@@ -123,7 +120,7 @@ class Ppo:
         return pd.DataFrame(history)
 
 
-@stage("ppo", settings=[*rollouts.TRAINING_SETTINGS, "ppo"], needs=rollouts.NEEDS)
+@stage("ppo", settings=[*rollouts.TRAINING_SETTINGS, "ppo"], needs=rollouts.NEEDS, parallel=True)
 def train_ppo(run: Run, out: Path) -> None:
     settings, policy, reward = run.settings.ppo, rollouts.start_from_sft(run), rollouts.load_reward(run)
     requests = rollouts.load_requests(run, "train", settings.prompts, settings.per_target)

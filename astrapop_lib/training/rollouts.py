@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from astrapop_lib import parallel
 from astrapop_lib.config import RolloutSettings
 from astrapop_lib.corpus.requests import Request
 from astrapop_lib.policy.models import Policy, load_policy, load_prompter, with_new_adapter
@@ -29,8 +30,8 @@ TRAINING_SETTINGS = [*SETTINGS, "lora", "monitor"]
 
 def start_from_sft(run: Run) -> Policy:
     """SFT merged into the weights, under a new adapter. With that adapter off, the model is the reference."""
-    no_dropout = run.settings.lora.model_copy(update={"dropout": 0.0})
-    return with_new_adapter(load_policy(run.settings, [train_sft.output(run)]), no_dropout)
+    lora = run.settings.lora.model_copy(update={"dropout": 0.0})
+    return with_new_adapter(load_policy(run.settings, [train_sft.output(run)]), lora, lora.skip)
 
 
 def load_reward(run: Run) -> StyleReward:
@@ -60,7 +61,10 @@ def roll_out(
     prompts = [policy.prompter.prompt(request.neutral, request.exemplars) for request in requests]
     prompts = [prompt for prompt in prompts for _ in range(settings.samples)]
     samples = sample(policy, prompts, settings.temperature, seed)
-    rewards = reward([request for request in requests for _ in range(settings.samples)], [s.text for s in samples])
+    asked = [request for request in requests for _ in range(settings.samples)]
+    rewards = parallel.map_parts(
+        lambda rows: list(reward([asked[i] for i in rows], [samples[i].text for i in rows])), range(len(samples))
+    )
     examples = [Example(prompt, output.ids) for prompt, output in zip(prompts, samples, strict=True)]
     return Rollout(examples, samples, np.reshape(rewards, (len(requests), settings.samples)))
 

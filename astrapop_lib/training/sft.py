@@ -52,11 +52,11 @@ def _fine_tune(label: str, run: Run, out: Path, settings: SftSettings, make: Mak
     save_history(history, out)
 
 
-@stage("paraphraser", settings=["policy", "lora", "paraphraser"], needs=[collect_paraphrases])
+@stage("paraphraser", settings=["policy", "lora", "paraphraser"], needs=[collect_paraphrases], parallel=True)
 def train_paraphraser(run: Run, out: Path) -> None:
     _fine_tune("paraphraser", run, out, run.settings.paraphraser, paraphraser_examples)
 
 
-@stage("sft", settings=["policy", "lora", "sft"], needs=[collect_paraphrases])
+@stage("sft", settings=["policy", "lora", "sft"], needs=[collect_paraphrases], parallel=True)
 def train_sft(run: Run, out: Path) -> None:
     _fine_tune("sft", run, out, run.settings.sft, transfer_examples)
