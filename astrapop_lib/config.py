@@ -121,7 +121,7 @@ class PreferenceSettings(TrainSettings):
 
 
 class PpoSettings(RolloutSettings):
-    rate: float = Field(6e-4, gt=0, description="Learning rate")
+    rate: float = Field(1.4e-3, gt=0, description="Learning rate")
     decay: bool = Field(True, description="Let the rate fall linearly to zero")
     epochs: int = Field(1, ge=1, description="Passes over the prompts")
     batch: int = Field(16, ge=1, description="Prompts per rollout")

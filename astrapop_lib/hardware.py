@@ -5,6 +5,9 @@ import functools
 import gc
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal
 
 import torch
@@ -14,6 +17,7 @@ from astrapop_lib.progress import UNATTENDED
 Precision = Literal["auto", "bf16", "fp32"]
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_put_off = ContextVar("put_off", default=False)
 
 
 @functools.cache
@@ -52,8 +56,21 @@ def dtype(precision: Precision) -> torch.dtype:
     return torch.bfloat16 if use_bf16 else torch.float32
 
 
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Put off `release_memory` on a CPU, so that one model's memory serves the next with no page faults."""
+    token = _put_off.set(device().type == "cpu")
+    try:
+        yield
+    finally:
+        _put_off.reset(token)
+        release_memory()
+
+
 def release_memory() -> None:
     """Give freed models back to the system, so that an idle notebook holds little. `astrapop run` is never idle."""
+    if _put_off.get():
+        return
     gc.collect()
     if device().type != "cpu":
         torch.accelerator.empty_cache()

@@ -16,7 +16,7 @@ from astrapop_lib.resources import resource
 from astrapop_lib.run import Run
 
 # Minutes per lesson on 2 cores with bf16, for the first estimate. It is rescaled as lessons finish.
-LAPTOP_MINUTES = {1: 0.2, 2: 3.8, 3: 7.1, 4: 3.1, 5: 6.3, 6: 8.2, 7: 3.9, 8: 8.1, 9: 2.7}
+LAPTOP_MINUTES = {1: 0.2, 2: 2.2, 3: 3.4, 4: 2.0, 5: 3.0, 6: 5.4, 7: 1.8, 8: 5.7, 9: 1.9, 17: 1.5}
 
 
 def lesson_files() -> dict[int, Path]:

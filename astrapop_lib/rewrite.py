@@ -101,8 +101,9 @@ def rewrite(run: Run, document: str, like: Sequence[str], system: str | None = N
     ]
     if not todo:
         return Rewrite(document, 0, 0)
-    neutral = paraphrase(run, [" ".join(parts[i].split()) for i in todo], seed)
-    outputs = transfer(run, system, [n.text for n in neutral], [exemplars] * len(todo), seed)
+    with hardware.reusing_memory():
+        neutral = paraphrase(run, [" ".join(parts[i].split()) for i in todo], seed)
+        outputs = transfer(run, system, [n.text for n in neutral], [exemplars] * len(todo), seed)
     done = {
         i: o.text
         for i, n, o in zip(todo, neutral, outputs, strict=True)

@@ -13,23 +13,24 @@ from benchmarks.measure import Json
 
 # Rows, and the most per batch, for short and for long texts. Stock's memory sets the batches.
 SIZES = {
-    "sft": [(45, 15), (15, 5)],
-    "sampling": [(16, 16), (8, 8)],
-    "dpo": [(32, 8), (8, 4)],
-    "cpo": [(32, 8), (8, 4)],
-    "rewrite": [(4, 4), (32, 32)],
-    "ppo": [(16, 16), (16, 16)],
-    "reward": [(160, 160), (160, 160)],
+    "sft": [(30, 15), (10, 5)],
+    "sampling": [(16, 16), (4, 4)],
+    "dpo": [(16, 8), (8, 4)],
+    "cpo": [(16, 8), (8, 4)],
+    "rewrite": [(4, 4), (20, 20)],
+    "ppo": [(16, 16), (8, 8)],
+    "reward": [(96, 96), (96, 96)],
 }
 
 
 def _texts(run: Run) -> dict[str, pd.DataFrame]:
-    """A short text is a voice's message, and a long one is two sentences of a president."""
+    """A short text is one of a voice's ten shortest messages, and a long one is two sentences of a president."""
     rows = load_corpus(run).query("split == 'test'")
     single = rows[rows["collection"] == "presidents"]
     twos = single.assign(two=single.groupby("author").cumcount() // 2).groupby(["collection", "author", "two"])
     long = twos[["text", "neutral"]].agg(" ".join).reset_index()
-    return {"short": rows[rows["collection"] == "voices"], "long": long}
+    voices = rows[rows["collection"] == "voices"].sort_values("text", key=lambda texts: texts.str.len(), kind="stable")
+    return {"short": voices.groupby("author").head(10).sort_index(), "long": long}
 
 
 def _rows(stage: str, texts: pd.DataFrame, count: int, run: Run, seed: int) -> list[Json]:
@@ -93,9 +94,8 @@ def describe(run: Run) -> Json:
     settings, texts = run.settings, _texts(run)
     work: Json = {}
     for stage, (short, long) in SIZES.items():
-        one_batch = min(long[1], 5)
         cases = {
-            "warm-up": ("long", one_batch, one_batch, 1),
+            "warm-up": ("short", min(short[1], 10), short[1], 1),
             "short": ("short", *short, 0),
             "long": ("long", *long, 0),
         }

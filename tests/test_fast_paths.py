@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from peft import PeftModel
 from support import assert_same_gradients, call
-from transformers import AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import AutoModelForCausalLM, BitsAndBytesConfig, GPT2Config
 
-from astrapop_lib.config import SamplingSettings
+from astrapop_lib.config import SamplingSettings, load_settings
+from astrapop_lib.hardware import device
 from astrapop_lib.policy import attention, packing, sampling
 from astrapop_lib.policy.logprobs import score_completions
 from astrapop_lib.policy.models import load_policy, save_adapter, with_new_adapter
@@ -130,6 +131,22 @@ def test_merged_adapters_give_what_peft_gives(fast_and_plain, tiny_settings, ada
     scored = score_completions(load_policy(tiny_settings, [adapter, tmp_path]).model, examples)
     wanted = torch.cat([lone_logprobs(plain, example) for example in examples])
     torch.testing.assert_close(scored.logprobs[scored.mask.bool()], wanted, atol=1e-4, rtol=0)
+
+
+def test_another_architecture_merges_scores_and_samples_as_in_peft(tiny_settings, prompter, examples, tmp_path):
+    torch.manual_seed(0)
+    config = GPT2Config(vocab_size=len(prompter.tokenizer), n_embd=16, n_layer=2, n_head=2, initializer_range=0.2)
+    base = AutoModelForCausalLM.from_config(config).to(device())
+    for part in (base, prompter.tokenizer):
+        part.save_pretrained(tmp_path / "model")
+    settings = load_settings("smoke", {"policy.model": str(tmp_path / "model"), "precision": "fp32"})
+    save_adapter(trainable(settings), tmp_path / "adapter")
+    fast, plain = load_policy(settings, [tmp_path / "adapter"]), PeftModel.from_pretrained(base, tmp_path / "adapter")
+    scored, wanted = score_completions(fast.model, examples), [lone_logprobs(plain, e) for e in examples]
+    torch.testing.assert_close(scored.logprobs[scored.mask.bool()], torch.cat(wanted), atol=1e-4, rtol=0)
+    ids = torch.tensor([examples[0].prompt.ids], device=device())
+    greedy = plain.generate(input_ids=ids, max_new_tokens=16, do_sample=False)[0, ids.shape[1] :]
+    assert list(sample(fast, [examples[0].prompt], 0, 0)[0].ids) == greedy.tolist()
 
 
 def test_no_kernel_comes_from_the_hub_and_training_keeps_the_fast_layers(tiny_model):

@@ -83,8 +83,8 @@ def _merge(model: Any, adapters: Sequence[Path]) -> None:
         if hasattr(layer, "quant_state"):
             layer.register_forward_hook(functools.partial(_add_beside, a.to(model.dtype), b.to(model.dtype)))
         else:
-            weight = layer.weight if isinstance(layer, nn.Linear) else layer.weight.T  # GPT-2 stores it transposed
-            weight.copy_(weight.float().addmm(b.T, a))
+            left, right = (b.T, a) if isinstance(layer, nn.Linear) else (a.T, b)  # GPT-2 stores its weights transposed
+            layer.weight.data = layer.weight.float().addmm(left, right).to(model.dtype)
 
 
 def _add_beside(a: Tensor, b: Tensor, layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
