@@ -37,8 +37,8 @@ def load_prompter(settings: PolicySettings) -> Prompter:
 
 def load_policy(settings: Settings, adapters: Sequence[Path] = ()) -> Policy:
     """The base model, frozen, with the given adapters made part of it."""
-    dtype, has_bitsandbytes = hardware.dtype(settings.precision), _import_bitsandbytes()
-    if settings.policy.four_bit and not has_bitsandbytes:
+    dtype = hardware.dtype(settings.precision)
+    if settings.policy.four_bit and not _import_bitsandbytes():
         raise UserError("policy.four_bit needs the bitsandbytes package: `pip install bitsandbytes`.")
     four_bit = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": dtype}
     model: Any = AutoModelForCausalLM.from_pretrained(
@@ -126,6 +126,7 @@ def with_new_adapter(policy: Policy, settings: LoraSettings, skip: float = 0) ->
     for layer in policy.model.modules():
         if isinstance(layer, nn.Dropout):
             layer.p = 0  # the policy must score an output as it did when it sampled it
+    _import_bitsandbytes()
     model = get_peft_model(policy.model, lora_config(settings, int(skip * policy.model.config.num_hidden_layers)))
     if settings.checkpointing:
         model.activation_checkpointing_enable({"use_reentrant": False})
