@@ -35,14 +35,14 @@ def run_arm(arm: str, stage: str, folder: Path) -> Any:
     return json.loads(result.read_bytes())
 
 
-def _total(arm: Any, name: str) -> float | None:
-    return sum(arm[case][name] for case in CASES) if arm else None
+def _total(arm: Any, name: str) -> float:
+    return sum(arm[case][name] for case in CASES)
 
 
 def summary(results: Results) -> dict[str, dict[str, float | None]]:
     """What bench.json holds. A stage's time is that of its short and its long texts together."""
     return {
-        stage: {f"{name}_s": _total(arm, "seconds") for name, arm in results[stage].items()}
+        stage: {f"{name}_s": arm and _total(arm, "seconds") for name, arm in results[stage].items()}
         | {f"{name}_peak_mb": arm and arm["peak_mb"] for name, arm in results[stage].items()}
         for stage in COMPARED
     }
@@ -53,7 +53,7 @@ def table(results: Results) -> pd.DataFrame:
     for stage, arms in results.items():
         row = rows[stage] = {}
         for name, arm in ((name, arm) for name, arm in arms.items() if arm):
-            seconds, tokens = (sum(arm[case][field] for case in CASES) for field in ("seconds", "tokens"))
+            seconds, tokens = _total(arm, "seconds"), _total(arm, "tokens")
             row |= {f"{name} s": seconds, f"{name} tokens/s": tokens / seconds, f"{name} MB": arm["peak_mb"]}
         if arms.get("stock"):
             row["ratio"] = row["stock s"] / row["ours s"]

@@ -65,10 +65,10 @@ class Decoder:
         """Number the rows within each group, so that a group's queries meet its keys in one product."""
         member = F.one_hot(self.group)
         seat = (member.cumsum(0) * member).sum(1) - 1
-        self.seats, heads = int(seat.max()) + 1, self.own[0].shape[2]
+        seats, heads = int(seat.max()) + 1, self.own[0].shape[2]
         first = self.group[:, None] * heads + torch.arange(heads, device=seat.device)
-        self.seated = (first * self.seats + seat[:, None]).flatten()  # each (row, head) in (group, head, seat)
-        self.sitters = seat.new_zeros(self.groups * heads * self.seats)  # and back; an empty seat repeats row 0
+        self.seated = (first * seats + seat[:, None]).flatten()  # each (row, head) in (group, head, seat)
+        self.sitters = seat.new_zeros(self.groups * heads * seats)  # and back; an empty seat repeats row 0
         self.sitters[self.seated] = torch.arange(len(self.seated), device=seat.device)
 
     def logits(self) -> Tensor:
