@@ -3,7 +3,7 @@ BIN := .venv/bin
 # uv installs in a fraction of pip's time.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
 
-.PHONY: run setup lab test bench check-gpu publish
+.PHONY: run setup lab test bench check-gpu publish adapters
 
 run: .venv/core
 	$(BIN)/astrapop run $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)
@@ -27,6 +27,9 @@ check-gpu: .venv/test
 
 publish: .venv/core
 	$(BIN)/python -m astrapop_lib.publish runs/laptop
+
+adapters: .venv/core
+	$(BIN)/python -m astrapop_lib.ship data/adapters
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

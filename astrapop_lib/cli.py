@@ -1,6 +1,7 @@
 """The `astrapop` command. Results go to standard output, everything else to standard error."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -28,30 +29,66 @@ def _run(args: argparse.Namespace) -> None:
         print(summary(run))
 
 
+def _check_output(output: Path | None, inputs: Sequence[Path | None]) -> None:
+    if output and output.exists() and any(output.samefile(path) for path in inputs if path):
+        raise UserError(f"--output would overwrite {output}, which is an input. Name another file.")
+    if output and (output.is_dir() or not output.parent.is_dir()):
+        raise UserError(f"--output must name a file in a folder that exists, and {output} does not.")
+
+
 def _rewrite(args: argparse.Namespace) -> None:
-    from astrapop_lib.corpus.files import read_text, split_samples
+    from astrapop_lib.corpus.files import mix, read_samples, read_text
+    from astrapop_lib.corpus.jobs import format_jobs, read_jobs
     from astrapop_lib.progress import say
     from astrapop_lib.run import Run
 
-    run, like = Run.read(args.run), split_samples(read_text(args.like))
-    if args.output and args.output.exists() and any(args.output.samefile(p) for p in (args.input, args.like) if p):
-        raise UserError(f"--output would overwrite {args.output}, which is an input. Name another file.")
-    if args.output and not args.output.parent.is_dir():
-        raise UserError(f"There is no folder {args.output.parent} to write --output in.")
-    document = read_text(args.input) if args.input else sys.stdin.read() if args.text is None else args.text
-
-    from astrapop_lib.rewrite import rewrite  # slow, so it comes after the checks
-
-    result = rewrite(run, document, like, args.system, args.seed)
-    if result.kept:
-        say(f"{result.kept} of {result.segments} segments were left as they were: the model did not finish them.")
-    if args.output:
-        args.output.write_text(result.text, encoding="utf-8")
+    run = Run.read(args.run) if args.run else Run.shipped()
+    _check_output(args.output, [args.input, args.jobs, *args.like])
+    if args.jobs and (args.input or args.text is not None):
+        raise UserError("--jobs holds the texts to rewrite, so give no other.")
+    if args.jobs:
+        jobs = read_jobs(args.jobs)
     else:
-        print(result.text.removesuffix("\n"))
+        like = mix(*map(read_samples, args.like))
+        text = read_text(args.input) if args.input else sys.stdin.read() if args.text is None else args.text
+        jobs = [{"src_texts": [text], "tgt_texts": like}]
+
+    gc.disable()  # the import makes millions of lasting objects, and sweeping them over and over takes seconds
+    from astrapop_lib.rewrite import rewrite_jobs  # slow, so it comes after the checks
+
+    gc.freeze()
+    gc.enable()
+
+    pairs = [(job["src_texts"], job["tgt_texts"]) for job in jobs]
+    results = rewrite_jobs(run, pairs, args.system, args.seed, args.strength, not args.unchecked)
+    if kept := sum(result.kept for own in results for result in own):
+        segments = sum(result.segments for own in results for result in own)
+        say(f"{kept} of {segments} segments were left as they were: no finished, faithful rewrite was found.")
+    done = [job | {"transferred": [result.text for result in own]} for job, own in zip(jobs, results, strict=True)]
+    output = format_jobs(done) if args.jobs else results[0][0].text
+    if args.output:
+        args.output.write_text(output, encoding="utf-8", newline="")
+    else:
+        print(output.removesuffix("\n"))
 
 
-def _seed(text: str) -> int:
+def _evaluate(args: argparse.Namespace) -> None:
+    from astrapop_lib.config import load_settings
+    from astrapop_lib.corpus.jobs import read_jobs
+
+    jobs = read_jobs(args.file, rewritten=True)
+
+    import pandas as pd
+
+    from astrapop_lib.evaluation.files import evaluate_outputs
+
+    table = evaluate_outputs(
+        pd.DataFrame(jobs), load_settings(overrides={"metrics.entailment_sample": args.entailment})
+    )
+    print(table.to_string(float_format="{:.3f}".format, na_rep="-"))
+
+
+def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError("must be a whole number, 0 or more")
     return int(text)
@@ -73,16 +110,34 @@ def _parser() -> argparse.ArgumentParser:
         help="change a setting, such as -p dpo.beta 0.2; the run folder remembers it",
     )  # fmt: skip
 
-    rewrite = commands.add_parser("rewrite", help="rewrite a text with a finished run's models")
+    rewrite = commands.add_parser("rewrite", help="rewrite a text in the style of some samples")
     rewrite.set_defaults(command=_rewrite)
-    rewrite.add_argument("--like", type=Path, required=True, metavar="PATH", help="samples, one per line or paragraph")
-    rewrite.add_argument("--run", type=Path, required=True, metavar="DIR", help="a folder made by `astrapop run`")
-    rewrite.add_argument("--system", choices=["sft", "ppo", "dpo", "cpo"], help="default: the one picked in lesson 9")
-    rewrite.add_argument("--seed", type=_seed, default=0, metavar="N", help="another seed gives another rewrite")
+    target = rewrite.add_mutually_exclusive_group(required=True)
+    target.add_argument(
+        "--like", type=Path, action="append", default=[], metavar="PATH",
+        help="samples, one per line or paragraph; repeat it to mix several authors",
+    )  # fmt: skip
+    target.add_argument("--jobs", type=Path, metavar="FILE", help="JSON Lines with the lists src_texts and tgt_texts")
+    rewrite.add_argument("--strength", type=float, metavar="S", help="from 0 (case and punctuation) to 1 (most words)")
+    rewrite.add_argument("--run", type=Path, metavar="DIR", help="a run folder (default: the shipped adapters)")
+    systems = ["sft", "ppo", "dpo", "cpo", "onehop", "online"]
+    rewrite.add_argument("--system", choices=systems, help="default: the run's best")
+    rewrite.add_argument("--unchecked", action="store_true", help="take one sample, faithful or not, as the paper does")
+    rewrite.add_argument("--seed", type=_count, default=0, metavar="N", help="another seed gives another rewrite")
     source = rewrite.add_mutually_exclusive_group()
     source.add_argument("text", nargs="?", metavar="TEXT", help="the text to rewrite (default: standard input)")
     source.add_argument("--input", type=Path, metavar="FILE", help="read the text from a file")
     rewrite.add_argument("--output", type=Path, metavar="FILE", help="write to a file (default: standard output)")
+
+    evaluate = commands.add_parser("evaluate", help="score any system's rewrites")
+    evaluate.set_defaults(command=_evaluate)
+    evaluate.add_argument(
+        "file", type=Path, metavar="FILE", help="JSON Lines with src_texts, tgt_texts and transferred"
+    )
+    evaluate.add_argument(
+        "--entailment", type=_count, default=100, metavar="N",
+        help="rewrites that bart-large-mnli reads (default: 100); 0 saves its 1.6 GB download",
+    )  # fmt: skip
     return parser
 
 

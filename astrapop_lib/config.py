@@ -81,11 +81,20 @@ class TransferSettings(SftSettings):
     per_target: int = Field(5, ge=1, description="Rows that share one set of exemplars")
 
 
+class OneHopSettings(TransferSettings):
+    exemplars: int = Field(5, ge=1, description="Most texts of the target author in a one-hop prompt")
+    wordings: float = Field(0.5, gt=0, description="Weight in the mixture of invented writers' wordings")
+    twins: float = Field(0.35, ge=0, description="Weight of the twin messages")
+    corpus: float = Field(0.15, ge=0, description="Weight of the corpus's paraphrases and originals")
+
+
 class EncoderSettings(Section):
     published: str = Field("", description="A published LUAR to use in place of training one")
     trust_remote_code: bool = Field(False, description="Let the published LUAR run the code in its repository")
     backbone: str = Field("FacebookAI/roberta-base", description="Pretrained text encoder")
     layers: int = Field(3, ge=1, description="Backbone layers kept")
+    rank: int = Field(0, ge=0, description="Train a LoRA adapter of this rank; 0 trains the layers themselves")
+    twins: bool = Field(False, description="Train on the twin messages' authors too")
     size: int = Field(128, ge=2, description="Length of an author embedding")
     max_tokens: int = Field(64, ge=4, description="Tokens read from each text")
     steps: int = Field(56, ge=1, description="Updates")
@@ -120,6 +129,15 @@ class PreferenceSettings(TrainSettings):
     beta: float = Field(0.1, gt=0, description="Scale of the margin inside the sigmoid")
 
 
+class OnlineSettings(PreferenceSettings, RolloutSettings):
+    samples: int = Field(4, ge=2, description="Outputs sampled per prompt")
+    rounds: int = Field(3, ge=1, description="Times that pairs are sampled; the prompts are shared out among them")
+    loss: Literal["cpo", "dpo", "best"] = Field("cpo", description="`best` only imitates the chosen output")
+    meaning: float = Field(1, ge=0, description="Weight in the reward of the cosine with the source")
+    faults: float = Field(0.1, ge=0, description="Fine for each rule of faithfulness that an output breaks")
+    strength: float = Field(0.7, ge=0, le=1, description="How much a one-hop policy is asked to change")
+
+
 class PpoSettings(RolloutSettings):
     rate: float = Field(1.4e-3, gt=0, description="Learning rate")
     decay: bool = Field(True, description="Let the rate fall linearly to zero")
@@ -150,6 +168,16 @@ class InferenceSettings(Section):
     segment_tokens: int = Field(48, ge=4, description="Longest segment of a document")
 
 
+class RewritingSettings(Section):
+    samples: int = Field(16, ge=2, description="Outputs sampled for each segment")
+    candidates: int = Field(16, ge=1, description="Rewrites spliced from them")
+    min_share: float = Field(0.01, ge=0, le=1, description="Share of a phrase's uses in which a substitute must occur")
+    strength: float = Field(0.9, ge=0, le=1, description="How much a one-hop system is asked to change")
+    temperature: float = Field(1, ge=0, description="Temperature of a one-hop system's samples for splicing")
+    entailment_model: str = Field("cross-encoder/nli-MiniLM2-L6-H768", description="Checks each rewrite, both ways")
+    min_entailment: float = Field(0.8, ge=0, le=1, description="Lowest probability that passes that check")
+
+
 class JobSettings(Section):
     texts: int = Field(16, ge=1, description="Source texts, and target texts, per pair of authors")
     valid: int = Field(10, ge=2, description="Most pairs of validation authors per collection")
@@ -158,6 +186,8 @@ class JobSettings(Section):
 
 class MetricSettings(Section):
     sbert: str = Field("sentence-transformers/all-mpnet-base-v2", description="Model that scores meaning")
+    entailment_model: str = Field("facebook/bart-large-mnli", description="Judge of two-way entailment")
+    entailment_sample: int = Field(50, ge=0, description="Changed texts per system that it reads; 0 for none")
     bootstrap: int = Field(5000, ge=1, description="Resamples of the paired bootstrap")
     max_sbert_drop: float = Field(0.02, ge=0, description="Most SBERT that the picked system may lose against SFT")
 
@@ -183,6 +213,9 @@ class Settings(Section):
     dpo: PreferenceSettings = PreferenceSettings(rate=3.5e-4)
     cpo: PreferenceSettings = PreferenceSettings(rate=9e-4, beta=0.15)
     inference: InferenceSettings = InferenceSettings()
+    onehop: OneHopSettings = OneHopSettings(rows=1200, per_target=8, valid_rows=48)
+    online: OnlineSettings = OnlineSettings(prompts=288, per_target=8, rate=6e-4, beta=0.15)
+    rewriting: RewritingSettings = RewritingSettings()
     jobs: JobSettings = JobSettings()
     metrics: MetricSettings = MetricSettings()
 

@@ -17,7 +17,21 @@ smoke:
   dpo: {batch: 3, checks: 1}
   cpo: {batch: 3, checks: 1}
   jobs: {texts: 2, valid: 2, test: 3}
-  metrics: {bootstrap: 200}
+  onehop: {rows: 8, exemplars: 2, per_target: 4, valid_rows: 2, batch: 4, checks: 1}
+  online: {prompts: 6, per_target: 2, samples: 3, rounds: 2}
+  rewriting: {samples: 2}
+  metrics: {bootstrap: 200, entailment_model: cross-encoder/nli-MiniLM2-L6-H768, entailment_sample: 2}
+
+# The adapters in data/adapters, which `make adapters` trains.
+shipped:
+  policy: {max_prompt_tokens: 832}
+  encoder: {rank: 16, twins: true, steps: 90, rate: 1.0e-3}
+  onehop: {
+    rows: 18000, exemplars: 16, per_target: 16, wordings: 0.5, twins: 0.44, corpus: 0.06,
+    batch: 24, rate: 1.0e-3, valid_rows: 96, checks: 6,
+  }
+  online: {prompts: 900, per_target: 12, samples: 5, rounds: 3, rate: 4.0e-4}
+  inference: {segment_tokens: 56}
 
 # One 24 GB card: a larger model, all the data, and the whole encoder.
 gpu:

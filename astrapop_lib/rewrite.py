@@ -1,112 +1,146 @@
-"""Inference: paraphrase a text to neutral, then transfer it to the target's style."""
+"""Rewrite documents: cut them into segments, sample candidates for each, and keep the best faithful one."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from astrapop_lib import hardware
-from astrapop_lib.config import Settings
-from astrapop_lib.corpus.segments import segment
+from astrapop_lib.corpus.documents import Document
+from astrapop_lib.corpus.files import mix
+from astrapop_lib.corpus.requests import Request, Texts
+from astrapop_lib.corpus.segments import Fits
+from astrapop_lib.corpus.words import edits_for
 from astrapop_lib.errors import UserError
+from astrapop_lib.inference import ONE_HOP, adapters_of, default_system, paraphrase, transfer, write
 from astrapop_lib.policy.models import load_policy, load_prompter
-from astrapop_lib.policy.sampling import Sample, sample
-from astrapop_lib.progress import progress
-from astrapop_lib.run import Run, read_json
+from astrapop_lib.run import Run
+from astrapop_lib.scorers.authors import load_embedder
+from astrapop_lib.scorers.entailment import Entailment
+from astrapop_lib.scorers.reward import StyleReward
+from astrapop_lib.scorers.vocabulary import is_english
+from astrapop_lib.selection import best_faithful
+from astrapop_lib.splicing import splice
 
-OPTIMISED = ("ppo", "dpo", "cpo")
-SYSTEMS = ("sft", *OPTIMISED)
 MAX_CHARACTERS = 1_000_000
-
-
-def generate(
-    settings: Settings,
-    adapters: Sequence[Path],
-    texts: Sequence[str],
-    exemplars: Sequence[Sequence[str]],
-    temperature: float,
-    seed: Sequence[int],
-) -> list[Sample]:
-    """Load a model, sample one output per text, and free the model: only one is ever in memory."""
-    policy = load_policy(settings, adapters)
-    prompts = [policy.prompter.prompt(text, shown) for text, shown in zip(texts, exemplars, strict=True)]
-    with progress(f"writing with {adapters[-1].name}", len(prompts)) as bar:
-        samples = sample(policy, prompts, temperature, seed, bar.update)
-    del policy
-    hardware.release_memory()
-    return samples
-
-
-def adapters_of(run: Run, system: str) -> list[Path]:
-    """An optimised adapter only makes sense on top of the very SFT adapter that it was trained on."""
-    names = ["sft", system] if system in OPTIMISED else [system]
-    for name in names:
-        if not run.record(name):
-            raise UserError(
-                f"{run.folder} has no trained {name} adapter. Train it with `astrapop run --out {run.folder}`."
-            )
-        trained_for = run.record(name)["settings"]["policy"]["model"]
-        if trained_for != run.settings.policy.model:
-            raise UserError(f"The {name} adapter in {run.folder} was trained for {trained_for}. Finish the run first.")
-    if system in OPTIMISED and run.record(system)["inputs"]["sft"] != run.record("sft")["content"]:
-        raise UserError(f"SFT was trained again after {system} in {run.folder}. Finish the run, or use the sft system.")
-    return [run.folder / name for name in names]
-
-
-def paraphrase(run: Run, texts: Sequence[str], seed: int) -> list[Sample]:
-    """Step 1: take the source author's style away."""
-    temperature = run.settings.inference.paraphrase_temperature
-    return generate(run.settings, adapters_of(run, "paraphraser"), texts, [()] * len(texts), temperature, [seed, 1])
-
-
-def transfer(
-    run: Run, system: str, neutral: Sequence[str], exemplars: Sequence[Sequence[str]], seed: int
-) -> list[Sample]:
-    """Step 2: put the target author's style on."""
-    temperature = run.settings.inference.temperature
-    return generate(run.settings, adapters_of(run, system), neutral, exemplars, temperature, [seed, 2])
-
-
-def default_system(run: Run) -> str:
-    """The system picked on validation authors or, before lesson 9, the one that the course trains last."""
-    if run.record("results"):
-        return str(read_json(run.folder / "results" / "picked.json"))
-    return next((system for system in reversed(SYSTEMS) if run.record(system)), "sft")
+STYLE_TEXTS = 64  # how many segments stand for an author when candidates are ranked
 
 
 @dataclass(frozen=True)
 class Rewrite:
     text: str
-    segments: int
-    kept: int  # segments left as they were, because a model wrote nothing or did not finish
+    segments: int  # of English prose
+    kept: int  # segments left as they were, because no candidate was finished and faithful
 
 
-def rewrite(run: Run, document: str, like: Sequence[str], system: str | None = None, seed: int = 0) -> Rewrite:
-    """Rewrite a document of any length, segment by segment, in the style of the first texts in `like`."""
-    exemplars = [text for text in like if text.strip()][: run.settings.policy.exemplars]
-    if not exemplars:
-        raise UserError("Give at least one text by the author to imitate.")
-    if len(document) > MAX_CHARACTERS:
-        raise UserError(f"The text has {len(document):,} characters, and the limit is {MAX_CHARACTERS:,}.")
-    system = system or default_system(run)
-    adapters_of(run, system)  # a missing adapter should be reported before the paraphraser has done its work
-    prompter, limit = load_prompter(run.settings.policy), run.settings.inference.segment_tokens
+def _style_texts(documents: Iterable[Document]) -> Texts:
+    """The first segment of every text comes before the second of any."""
+    segments = mix(*(document.segments for document in documents))
+    return tuple(segment for segment in segments if any(map(str.isalpha, segment)))[:STYLE_TEXTS]
+
+
+def _requests(documents: Sequence[Document], like: Sequence[str], exemplars: int, fits: Fits) -> list[Request]:
+    """One for each segment, including those that will not be rewritten."""
+    samples = itertools.islice((text for text in like if any(map(str.isalpha, text))), STYLE_TEXTS)
+    source, target = _style_texts(documents), _style_texts(Document(text[:20_000], fits) for text in samples)
+    if not target:
+        raise UserError("Give at least one text by the author to imitate, with more in it than links, code or quotes.")
+    shown = target[:exemplars]
+    return [Request(text, text, shown, source, target) for document in documents for text in document.segments]
+
+
+def _samples(run: Run, system: str, requests: Sequence[Request], edits: Sequence[int], seed: int) -> list[list[str]]:
+    """Each request's finished samples, one for each of the `edits`. Only a one-hop system heeds their levels."""
+    if system in ONE_HOP:
+        policy = load_policy(run.settings, adapters_of(run, system))
+        prompts = [policy.prompter.prompt(r.source, r.exemplars, level) for r in requests for level in edits]
+        temperature = (run.settings.rewriting if len(edits) > 1 else run.settings.inference).temperature
+        samples = write(policy, prompts, temperature, [seed, 2])
+        sound = [True] * len(requests)
+    else:
+        neutral = paraphrase(run, [request.source for request in requests], seed)
+        texts, shown = [n.text for n in neutral for _ in edits], [r.exemplars for r in requests for _ in edits]
+        samples, sound = transfer(run, system, texts, shown, seed), [n.stopped and n.text != "" for n in neutral]
+    groups = (samples[start : start + len(edits)] for start in range(0, len(samples), len(edits)))
+    return [[s.text for s in group if s.stopped and s.text and ok] for group, ok in zip(groups, sound, strict=True)]
+
+
+def _checked(run: Run, system: str, requests: Sequence[Request], strength: float, seed: int) -> list[str]:
+    settings, precision = run.settings.rewriting, run.settings.precision
+    # One sample keeps the words, so that where no edit is sound they still get the target's case and punctuation.
+    samples = _samples(run, system, requests, [0] + [edits_for(strength)] * (settings.samples - 1), seed)
+    candidates = [
+        splice(request.source, own, settings.candidates, strength, settings.min_share, seed)
+        for request, own in zip(requests, samples, strict=True)
+    ]
+    owner = run if run.record("encoder") else Run.shipped()
+    embed = load_embedder(owner.settings.encoder, precision, owner.folder / "encoder")
+    style = StyleReward(embed, load_prompter(run.settings.policy), run.settings.reward)
+    entailment = Entailment(settings.entailment_model, precision)
+    return best_faithful(requests, candidates, style, entailment, settings.min_entailment)
+
+
+def _unchecked(run: Run, system: str, requests: Sequence[Request], strength: float, seed: int) -> list[str]:
+    samples = _samples(run, system, requests, [edits_for(strength)], seed)
+    return [own[0] if own else request.source for request, own in zip(requests, samples, strict=True)]
+
+
+def rewrite_jobs(
+    run: Run,
+    jobs: Sequence[tuple[Sequence[str], Sequence[str]]],
+    system: str | None = None,
+    seed: int = 0,
+    strength: float | None = None,
+    checked: bool = True,
+) -> list[list[Rewrite]]:
+    """As `rewrite`, for many texts at once. A job is (one author's texts, the target's texts)."""
+    if (size := max((len(text) for texts, _ in jobs for text in texts), default=0)) > MAX_CHARACTERS:
+        raise UserError(f"The text has {size:,} characters, and the limit is {MAX_CHARACTERS:,}.")
+    system, settings = system or default_system(run), run.settings
+    adapters_of(run, system)  # a missing adapter should be reported before any work is done
+    if strength is not None and not (0 <= strength <= 1 and system in ONE_HOP):
+        raise UserError("The strength is a number from 0 to 1, and only the systems onehop and online have one.")
+    prompter, exemplars = (
+        load_prompter(settings.policy),
+        (settings.onehop if system in ONE_HOP else settings.policy).exemplars,
+    )
 
     def fits(text: str) -> bool:
-        return len(prompter.encode(text)) <= limit
+        return len(prompter.encode(text)) <= settings.inference.segment_tokens
 
-    pieces = segment(document, fits)
-    parts = [text for text, _ in pieces]
-    todo = [
-        i for i, (text, is_segment) in enumerate(pieces) if is_segment and fits(text) and any(map(str.isalpha, text))
+    documents = [[Document(text, fits) for text in texts] for texts, _ in jobs]
+    requests = [
+        r for own, (_, like) in zip(documents, jobs, strict=True) for r in _requests(own, like, exemplars, fits)
     ]
-    if not todo:
-        return Rewrite(document, 0, 0)
+    todo = [request for request in dict.fromkeys(requests) if fits(request.source) and is_english(request.source)]
+    choose, strength = (
+        _checked if checked else _unchecked,
+        settings.rewriting.strength if strength is None else strength,
+    )
     with hardware.reusing_memory():
-        neutral = paraphrase(run, [" ".join(parts[i].split()) for i in todo], seed)
-        outputs = transfer(run, system, [n.text for n in neutral], [exemplars] * len(todo), seed)
-    done = {
-        i: o.text
-        for i, n, o in zip(todo, neutral, outputs, strict=True)
-        if n.stopped and n.text and o.stopped and o.text
-    }
-    return Rewrite("".join(done.get(i, text) for i, text in enumerate(parts)), len(todo), len(todo) - len(done))
+        chosen = choose(run, system, todo, strength, seed) if todo else []
+    done, waiting = dict(zip(todo, chosen, strict=True)), iter(requests)
+
+    def finish(document: Document) -> Rewrite:
+        own = list(itertools.islice(waiting, len(document.segments)))
+        kept = [done[request] == request.source for request in own if request in done]
+        return Rewrite(document.render([done.get(request, request.source) for request in own]), len(kept), sum(kept))
+
+    return [[finish(document) for document in own] for own in documents]
+
+
+def rewrite(
+    run: Run,
+    document: str,
+    like: Sequence[str],
+    system: str | None = None,
+    seed: int = 0,
+    strength: float | None = None,
+    checked: bool = True,
+) -> Rewrite:
+    """Rewrite a document in the style of the texts in `like`.
+
+    `strength` runs from 0 (case and punctuation) to 1 (most words). Unless `checked`, one sample is taken on trust.
+    """
+    return rewrite_jobs(
+        run, [([document], [like] if isinstance(like, str) else like)], system, seed, strength, checked
+    )[0][0]

@@ -15,6 +15,7 @@ from astrapop_lib import fingerprint
 from astrapop_lib.config import Settings, flatten, load_settings
 from astrapop_lib.errors import UserError
 from astrapop_lib.progress import duration, say
+from astrapop_lib.resources import resource
 
 FORMAT = 1
 
@@ -82,6 +83,11 @@ class Run:
             raise UserError(f"{folder} is not a run folder: it has no run.json. `astrapop run` makes one.")
         settings = load_settings(overrides=manifest["settings"])
         return cls(Path(folder), manifest["profile"], manifest["overrides"], settings)
+
+    @classmethod
+    def shipped(cls) -> "Run":
+        """The trained adapters that come with the package."""
+        return cls.read(resource("data") / "adapters")
 
     def record(self, stage: str) -> dict[str, Any]:
         """What a finished stage noted about itself; empty if it has not finished."""

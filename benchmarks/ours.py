@@ -72,7 +72,7 @@ def sampling(setup: Json, case: Json) -> Callable[[], int]:
 
 
 def rewrite(setup: Json, case: Json) -> Callable[[], object]:
-    return lambda: inference.rewrite(_open(setup), case["document"], case["like"], "sft")
+    return lambda: inference.rewrite(_open(setup), case["document"], case["like"], "sft", checked=False)
 
 
 def _requests(case: Json) -> list[Request]:

@@ -5,7 +5,7 @@ from transformers import AutoConfig
 
 from astrapop_lib import hardware
 from astrapop_lib.corpus.course import load_corpus
-from astrapop_lib.corpus.segments import segment
+from astrapop_lib.corpus.documents import Document
 from astrapop_lib.policy.models import load_prompter, lora_config
 from astrapop_lib.run import Run
 from astrapop_lib.tasks import policy_requests, supervised_rows
@@ -79,10 +79,10 @@ def _case(stage: str, rows: list[Json], batch: int, run: Run) -> Json:
     if stage != "rewrite":
         return {"rows": rows, "tokens": tokens * (settings.ppo.samples if stage == "ppo" else 1)}
     document, inference = "\n\n".join(texts), settings.inference
-    pieces = segment(document, lambda text: len(prompter.encode(text)) <= inference.segment_tokens)
+    parts = Document(document, lambda text: len(prompter.encode(text)) <= inference.segment_tokens)
     return {
         "document": document,
-        "segments": [text for text, is_segment in pieces if is_segment],
+        "segments": parts.segments,
         "like": rows[0]["exemplars"],
         "temperatures": [inference.paraphrase_temperature, inference.temperature],
         "tokens": tokens,

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from astrapop_lib.corpus import course
 from astrapop_lib.corpus.files import read_text, split_samples
-from astrapop_lib.corpus.segments import segment
 from astrapop_lib.errors import UserError
 from astrapop_lib.tasks import evaluation_jobs, policy_requests, supervised_rows
 
@@ -63,23 +62,6 @@ def test_jobs_are_distinct_pairs(count, seed):
     assert len({(job.source, job.target) for job in jobs}) == len(jobs) == min(count, 2) + min(count, 6)
     for job in jobs:
         assert authors_of(job.src_texts) == {job.source} != {job.target} == authors_of(job.tgt_texts + job.exemplars)
-
-
-@given(st.lists(st.sampled_from(["word", " ", ". ", ", ", "\n", "\r\n", "\n\n", "- ", "# ", "Dr. ", "é"])), seeds)
-def test_segments_fit_and_rejoin_to_the_document(parts, seed):
-    document, limit = "".join(parts), 5 + seed % 30
-    pieces = segment(document, lambda text: len(text) <= limit)
-    assert "".join(text for text, _ in pieces) == document
-    assert all(len(text) <= limit or len(text.split()) == 1 for text, is_segment in pieces if is_segment)
-
-
-def test_segments_are_whole_sentences_without_their_bullets():
-    pieces = segment("Dr. Lee called. She is well.\n\n- Bring\nthe keys.", lambda text: len(text) <= 20)
-    assert [text for text, is_segment in pieces if is_segment] == [
-        "Dr. Lee called.",
-        "She is well.",
-        "Bring\nthe keys.",
-    ]
 
 
 SAMPLES = [

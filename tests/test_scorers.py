@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from support import call
 from transformers import AutoTokenizer
 
@@ -93,3 +94,14 @@ def test_the_published_luar_runs_only_when_its_code_is_trusted(tmp_path, monkeyp
         load_embedder(EncoderSettings(published=str(folder)), "fp32", tmp_path)
     settings = EncoderSettings(published=str(folder), trust_remote_code=True, max_tokens=4)
     np.testing.assert_allclose(load_embedder(settings, "fp32", tmp_path)(SETS), [[17**-0.5, 4 * 17**-0.5]] * 2, 1e-5)
+
+
+def test_an_encoder_saved_as_an_adapter_loads_to_the_same_embeddings(tmp_path):
+    settings, texts = EncoderSettings(layers=1, rank=2), [["ok then"], ["Indeed.", "It is so."]]
+    encoder = AuthorEncoder(settings, "fp32")
+    for name, weight in encoder.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(weight, std=0.1)
+    encoder.save(tmp_path)
+    assert (tmp_path / "encoder.safetensors").stat().st_size < 1e6
+    assert load_embedder(settings, "fp32", tmp_path)(texts) == pytest.approx(encoder.embed(texts), abs=1e-4)

@@ -1,15 +1,17 @@
 """Read a user's text files."""
 
 import re
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from astrapop_lib.errors import UserError
 
 
 def read_text(path: Path) -> str:
+    """Line endings stay as they are, so that a rewritten file keeps them."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
 
@@ -21,6 +23,17 @@ def split_samples(text: str) -> list[str]:
     if _is_wrapped(paragraphs):
         return [" ".join(lines) for lines in paragraphs]
     return [line for lines in paragraphs for line in lines]
+
+
+def read_samples(path: Path) -> list[str]:
+    if not (samples := split_samples(read_text(path))):
+        raise UserError(f"{path} is empty. Give at least one text by the author to imitate.")
+    return samples
+
+
+def mix(*authors: Sequence[str]) -> list[str]:
+    """Several authors' texts as one target, a text of each in turn."""
+    return [text for texts in zip_longest(*authors) for text in texts if text is not None]
 
 
 def _is_wrapped(paragraphs: list[list[str]]) -> bool:

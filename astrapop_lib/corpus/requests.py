@@ -1,6 +1,6 @@
 """What is asked of a rewriter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Texts = tuple[str, ...]
 
@@ -14,3 +14,8 @@ class Request:
     exemplars: Texts
     source_texts: Texts
     target_texts: Texts
+    edits: int | None = None  # how much a one-hop model is asked to change
+
+    def in_one_hop(self, edits: int | None = None) -> "Request":
+        """The model reads the source where it would have read the paraphrase."""
+        return replace(self, neutral=self.source, edits=edits)

@@ -1,4 +1,4 @@
-"""Cut a document into pieces short enough to rewrite, keeping what lay between them."""
+"""Cut a paragraph into pieces short enough to rewrite, and make the rewritten pieces meet again."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,47 +8,37 @@ _NOT_ABBREVIATED = "".join(rf"(?<!\b{re.escape(word)}\.)" for word in _ABBREVIAT
 _SENTENCE_GAP = re.compile(rf"(?:(?<=[.!?…]){_NOT_ABBREVIATED}|(?<=[.!?…][\"'”’)]))(\s+)")
 _CLAUSE_GAP = re.compile(r"(?<=[,;:])(\s+)")
 _WORD_GAP = re.compile(r"(\s+)")
-_BULLET = r"(?:[-*•>]|#+|\d+[.)])[ \t]+"
-# A blank line, a list item or a heading starts a block. Any other line break is only wrapping.
-_BLOCK_START = re.compile(rf"[^\S\n]*(?:{_BULLET})?")
+_STOPS, _MARKS = tuple(".!?…"), ".!?…,;: "
 
-Piece = tuple[str, bool]  # text, and whether it is a segment rather than what lies between two
+Fits = Callable[[str], bool]
 
 
-def _blocks(document: str) -> Iterator[tuple[str, str]]:
-    """Paragraphs, list items and headings, each as (indent and bullet, the rest)."""
-    lead, lines = "", list[str]()
-    for line in document.splitlines(keepends=True):
-        start = _BLOCK_START.match(line)
-        opening = start.group() if start else ""
-        if not lines or opening.strip() or "#" in lead or not lines[-1].strip() or not line.strip():
-            yield lead, "".join(lines)
-            lead, lines, line = opening, [], line[len(opening) :]
-        lines.append(line)
-    yield lead, "".join(lines)
-
-
-def _fit(text: str, fits: Callable[[str], bool], gaps: tuple[re.Pattern[str], ...]) -> Iterator[Piece]:
-    """Pack greedily at the first kind of gap, and go on to finer gaps for whatever is still too long."""
+def split(
+    text: str, fits: Fits, gaps: tuple[re.Pattern[str], ...] = (_SENTENCE_GAP, _CLAUSE_GAP, _WORD_GAP)
+) -> Iterator[str]:
+    """Segment, gap, segment, ...: whole sentences where they fit, else clauses, else words."""
     if not gaps or fits(text):
-        yield text, True
+        yield text
         return
     current, *rest = gaps[0].split(text)
     for gap, part in zip(rest[::2], rest[1::2], strict=True):
         if fits(current + gap + part):
             current += gap + part
         else:
-            yield from _fit(current, fits, gaps[1:])
-            yield gap, False
+            yield from split(current, fits, gaps[1:])
+            yield gap
             current = part
-    yield from _fit(current, fits, gaps[1:])
+    yield from split(current, fits, gaps[1:])
 
 
-def segment(document: str, fits: Callable[[str], bool]) -> list[Piece]:
-    """Whole sentences where they fit, else clauses, else words. Joined, the pieces are the document."""
-    pieces: list[Piece] = []
-    for lead, block in _blocks(document):
-        body = block.rstrip()
-        pieces += [(lead, False), *_fit(body, fits, (_SENTENCE_GAP, _CLAUSE_GAP, _WORD_GAP))]
-        pieces.append((block[len(body) :], False))
-    return [(text, is_segment) for text, is_segment in pieces if text]
+def _ends_sentence(text: str) -> bool:
+    return text.rstrip("\"'”’)").endswith(_STOPS)
+
+
+def stitch(before: str, source: str, rewrite: str, runs_on: bool) -> str:
+    """A model treats each segment as a whole message. Undo that where the segment `runs_on`, or follows a comma."""
+    if before and not _ends_sentence(before) and source[0].islower():
+        rewrite = re.sub(r"^(?!I\b)[A-Z](?![A-Z])", lambda first: first[0].lower(), rewrite)
+    if runs_on and not (_ends_sentence(source) and _ends_sentence(rewrite)):
+        rewrite = rewrite.rstrip(_MARKS) + source[len(source.rstrip(_MARKS)) :]
+    return rewrite

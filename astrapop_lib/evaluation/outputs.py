@@ -1,12 +1,14 @@
 """Stages that rewrite the validation and test authors' texts: paraphrased once, then transferred by each system."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 
 from astrapop_lib.corpus.course import load_corpus, prepare_corpus, read_table, write_table
-from astrapop_lib.rewrite import paraphrase, transfer
+from astrapop_lib.corpus.requests import Request
+from astrapop_lib.inference import paraphrase, transfer
 from astrapop_lib.run import Run, Stage, stage
 from astrapop_lib.tasks import evaluation_jobs
 from astrapop_lib.training.cpo import train_cpo
@@ -38,14 +40,27 @@ def load_jobs(run: Run) -> pd.DataFrame:
     return read_table(paraphrase_jobs.output(run) / "jobs.jsonl")
 
 
+def requests_of(jobs: pd.DataFrame) -> list[Request]:
+    """One for each source text, in order."""
+    return [
+        Request(text, neutral, tuple(job["exemplars"]), tuple(job["src_texts"]), tuple(job["tgt_texts"]))
+        for job in jobs.to_dict("records")
+        for text, neutral in zip(job["src_texts"], job["neutral"], strict=True)
+    ]
+
+
+def with_outputs(jobs: pd.DataFrame, texts: Sequence[str]) -> pd.DataFrame:
+    """The jobs, with one of `texts` for each source text in `transferred`."""
+    return jobs.assign(transferred=pd.Series(texts, index=jobs["src_texts"].explode().index).groupby(level=0).agg(list))
+
+
 def _transfer_stage(training: Stage) -> Stage:
     @stage(f"{training.name}_rewrites", settings=SETTINGS, needs=[paraphrase_jobs, train_sft, training], parallel=True)
     def transfer_jobs(run: Run, out: Path) -> None:
         jobs = load_jobs(run)
         rows = jobs[["neutral", "exemplars"]].explode("neutral")
         outputs = transfer(run, training.name, rows["neutral"].tolist(), rows["exemplars"].tolist(), run.settings.seed)
-        transferred = pd.Series([output.text for output in outputs], index=rows.index).groupby(level=0).agg(list)
-        write_table(jobs.assign(transferred=transferred), out / "rewrites.jsonl")
+        write_table(with_outputs(jobs, [output.text for output in outputs]), out / "rewrites.jsonl")
 
     return transfer_jobs
 

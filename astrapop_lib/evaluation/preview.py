@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from astrapop_lib.corpus.course import load_corpus
-from astrapop_lib.rewrite import transfer
+from astrapop_lib.inference import transfer
 from astrapop_lib.run import Run
 from astrapop_lib.training.rollouts import load_requests, load_reward
 

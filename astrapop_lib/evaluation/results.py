@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from astrapop_lib.corpus.course import load_corpus, prepare_corpus, read_table, write_table
-from astrapop_lib.corpus.requests import Request
 from astrapop_lib.evaluation.judge import Judge, fit_judges
 from astrapop_lib.evaluation.metrics import joint, style_scores
-from astrapop_lib.evaluation.outputs import TRANSFERS, load_outputs, paraphrase_jobs
+from astrapop_lib.evaluation.outputs import TRANSFERS, load_outputs, paraphrase_jobs, requests_of
 from astrapop_lib.evaluation.significance import mean_of, paired_bootstrap, resampled_t_test
+from astrapop_lib.inference import OPTIMISED
 from astrapop_lib.progress import progress
-from astrapop_lib.rewrite import OPTIMISED
 from astrapop_lib.run import Run, stage, write_json
 from astrapop_lib.scorers.meaning import meaning_similarity
 from astrapop_lib.scorers.reward import StyleReward
@@ -29,15 +28,10 @@ def _mean_per_job(jobs: pd.DataFrame, values: object) -> "pd.Series[float]":
 
 def score_jobs(jobs: pd.DataFrame, reward: StyleReward, judges: Mapping[str, Judge], run: Run) -> pd.DataFrame:
     """A row per job and judge. `jobs` has the outputs of any number of systems, named in its `system` column."""
-    rows = jobs.assign(original=jobs["src_texts"]).explode(["original", "neutral", "transferred"])
-    outputs = rows["transferred"].tolist()
-    requests = [
-        Request(
-            row["original"], row["neutral"], *(tuple(row[name]) for name in ("exemplars", "src_texts", "tgt_texts"))
-        )
-        for row in rows.to_dict("records")
-    ]
-    sbert = meaning_similarity(run.settings.metrics.sbert, run.settings.precision, rows["original"].tolist(), outputs)
+    requests, outputs = requests_of(jobs), jobs["transferred"].explode().tolist()
+    sbert = meaning_similarity(
+        run.settings.metrics.sbert, run.settings.precision, [r.source for r in requests], outputs
+    )
     jobs = jobs.assign(sbert=_mean_per_job(jobs, sbert), reward=_mean_per_job(jobs, reward(requests, outputs)))
     tables = []
     with progress("judging", len(jobs)) as bar:

@@ -10,7 +10,7 @@ from typing import Any
 from unittest import mock
 
 import torch
-from peft import LoraConfig, get_peft_model
+from peft import LoraConfig, get_peft_model, inject_adapter_in_model
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
@@ -21,6 +21,8 @@ from astrapop_lib.errors import UserError
 from astrapop_lib.policy.attention import ATTENTION
 from astrapop_lib.policy.kernels import speed_up
 from astrapop_lib.policy.prompts import Prompter
+
+ADAPTER_SCALE = 2  # alpha / rank, in `add_adapter`
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,10 @@ def _merge(model: Any, adapters: Sequence[Path]) -> None:
     for folder in adapters:
         config, weights = LoraConfig.from_pretrained(str(folder)), load_file(folder / "adapter_model.safetensors")
         for name in (key.removesuffix(".lora_A.weight") for key in weights if key.endswith(".lora_A.weight")):
-            a, b = weights[f"{name}.lora_A.weight"], weights[f"{name}.lora_B.weight"] * config.lora_alpha / config.r
-            factors.setdefault(name.removeprefix("base_model.model."), []).append((a, b.T))
+            a, b = (weights[f"{name}.lora_{side}.weight"].float() for side in "AB")
+            factors.setdefault(name.removeprefix("base_model.model."), []).append(
+                (a, b.T * config.lora_alpha / config.r)
+            )
     for name, pairs in factors.items():
         layer = model.get_submodule(name)
         a, b = (torch.cat(parts).to(model.device) for parts in zip(*pairs, strict=True))
@@ -132,6 +136,12 @@ def with_new_adapter(policy: Policy, settings: LoraSettings, skip: float = 0) ->
         model.activation_checkpointing_enable({"use_reentrant": False})
         model.disable_input_require_grads()
     return replace(policy, model=speed_up(model).eval())
+
+
+def add_adapter(model: Any, rank: int) -> None:
+    """Freeze any model, and give each of its linear layers a trainable adapter."""
+    _import_bitsandbytes()
+    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=ADAPTER_SCALE * rank, target_modules="all-linear"), model)
 
 
 def save_adapter(policy: Policy, folder: Path) -> None:

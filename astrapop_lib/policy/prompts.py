@@ -58,10 +58,13 @@ class Prompter:
         fitted = _shrink([self.encode(text) for text in texts], room, len(opening + closing))
         return tuple(token for ids in fitted for token in opening + ids + closing)
 
-    def prompt(self, source: str, exemplars: Sequence[str] = ()) -> Prompt:
-        """The source is never cut. If the prompt is too long, the longest exemplars lose their ends."""
+    def prompt(self, source: str, exemplars: Sequence[str] = (), edits: int | None = None) -> Prompt:
+        """The source is never cut. If the prompt is too long, the longest exemplars lose their ends.
+
+        A one-hop model is also told how much to edit, as `[3]` after the source.
+        """
         opening, closing = self.markers["SRC"]
-        own = self.encode(source) + closing
+        own = self.encode(source) + closing + (() if edits is None else self._ids(f"[{edits}]"))
         if (needed := 1 + len(opening) + len(own)) > self.limit:
             raise UserError(f"{source[:40]!r}... needs {needed} tokens; policy.max_prompt_tokens is {self.limit}.")
         return Prompt((self.start, *self._exemplars(exemplars, self.limit - needed), *opening), own)

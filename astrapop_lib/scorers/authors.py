@@ -16,9 +16,11 @@ from transformers import AutoModel, AutoTokenizer
 from astrapop_lib import hardware
 from astrapop_lib.config import EncoderSettings
 from astrapop_lib.errors import UserError
+from astrapop_lib.policy.models import ADAPTER_SCALE, add_adapter
 
 Embed = Callable[[Sequence[Sequence[str]]], NDArray[np.float32]]  # sets of texts -> one unit vector each
 REMEMBERED = 20_000
+_LORA = ".lora_{}.default.weight"
 
 
 def pool_episode(texts: Tensor) -> Tensor:
@@ -40,6 +42,8 @@ class AuthorEncoder(nn.Module):
         )  # fmt: skip
         self.backbone.pooler = None
         self.backbone.embeddings.requires_grad_(False)
+        if settings.rank:
+            add_adapter(self.backbone, settings.rank)
         for layer in self.backbone.modules():
             if isinstance(layer, nn.Dropout):
                 layer.p = 0  # so short a training gains nothing from it, and it is slow on a CPU
@@ -85,15 +89,21 @@ class AuthorEncoder(nn.Module):
         )
 
     def _trained_state(self) -> dict[str, Tensor]:
-        return {name: w for name, w in self.state_dict().items() if not name.startswith("backbone.embeddings.")}
+        frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
+        return {name: weight for name, weight in self.state_dict().items() if name not in frozen}
 
     def save(self, folder: Path) -> None:
         save_file(self._trained_state(), folder / "encoder.safetensors")
 
     def load(self, folder: Path) -> "AuthorEncoder":
-        """Every trained weight must be in the file: none is left at its random start."""
+        """Every trained weight must be in the file: none is left at its random start. An adapter is merged."""
         self.known.clear()
         saved = load_file(folder / "encoder.safetensors")
+        if adapted := [key.removesuffix(_LORA.format("A")) for key in saved if key.endswith(_LORA.format("A"))]:
+            saved |= self.backbone.state_dict(prefix="backbone.")
+            for name in adapted:
+                a, b = (saved[name + _LORA.format(side)].float().to(hardware.device()) for side in "AB")
+                saved[f"{name}.weight"] = saved[f"{name}.weight"] + ADAPTER_SCALE * b @ a
         self.load_state_dict(self.state_dict() | {name: saved[name] for name in self._trained_state()})
         return self
 
@@ -123,7 +133,9 @@ class PublishedLuar:
 
 
 def load_embedder(settings: EncoderSettings, precision: hardware.Precision, folder: Path) -> Embed:
-    return (PublishedLuar(settings) if settings.published else AuthorEncoder(settings, precision).load(folder)).embed
+    if settings.published:
+        return PublishedLuar(settings).embed
+    return AuthorEncoder(settings.model_copy(update={"rank": 0}), precision).load(folder).embed
 
 
 def identify(embed: Embed, authors: Mapping[str, Sequence[str]], query: int = 1) -> "pd.Series[float]":

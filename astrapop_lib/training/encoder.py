@@ -15,6 +15,7 @@ from torch import Tensor
 
 from astrapop_lib.config import EncoderSettings, TrainSettings
 from astrapop_lib.corpus.course import load_corpus, prepare_corpus, texts_by_author
+from astrapop_lib.corpus.twins import load_twins
 from astrapop_lib.errors import UserError
 from astrapop_lib.run import Run, stage
 from astrapop_lib.scorers.authors import AuthorEncoder, Embed, identify, load_embedder
@@ -95,7 +96,8 @@ def train_encoder(run: Run, out: Path) -> None:
         loss = partial(_batch_loss, temperature=settings.temperature)
         validate = partial(mean_loss, encoder, loss, _batches(valid, 4, settings, seed))
         schedule = TrainSettings(rate=settings.rate, warmup=0.1)
-        batches = _batches(train, settings.steps, settings, seed)
+        more = [load_twins().query("split == 'train'")] if settings.twins else []
+        batches = _batches(pd.concat([train, *more]), settings.steps, settings, seed)
         save_history(fit("encoder", encoder, loss, batches, validate, schedule, seed), out)
         encoder.save(out)
     held_out_recall(load_embedder(settings, run.settings.precision, out), valid).to_csv(out / "recall.csv", index=False)

@@ -66,9 +66,9 @@ def pair_table(run: Run, split: str) -> pd.DataFrame:
     return read_table(make_pairs.output(run) / f"{split}.jsonl")
 
 
-def encode_pairs(table: pd.DataFrame, prompter: Prompter) -> list[Pair]:
+def encode_pairs(table: pd.DataFrame, prompter: Prompter, edits: int | None = None) -> list[Pair]:
     pairs = []
     for row in table.to_dict("records"):
-        prompt = prompter.prompt(row["neutral"], row["exemplars"])
+        prompt = prompter.prompt(row["neutral"], row["exemplars"], edits)
         pairs.append(Pair(Example(prompt, tuple(row["chosen_ids"])), Example(prompt, tuple(row["rejected_ids"]))))
     return pairs

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,10 +29,10 @@ SETTINGS = ["policy", "sampling", "reward"]
 TRAINING_SETTINGS = [*SETTINGS, "lora", "monitor"]
 
 
-def start_from_sft(run: Run) -> Policy:
-    """SFT merged into the weights, under a new adapter. With that adapter off, the model is the reference."""
+def start_from_sft(run: Run, *further: Path) -> Policy:
+    """SFT and any further adapters merged into the weights, under a new one. With that off, it is the reference."""
     lora = run.settings.lora.model_copy(update={"dropout": 0.0})
-    return with_new_adapter(load_policy(run.settings, [train_sft.output(run)]), lora, lora.skip)
+    return with_new_adapter(load_policy(run.settings, [train_sft.output(run), *further]), lora, lora.skip)
 
 
 def load_reward(run: Run) -> StyleReward:
@@ -58,7 +59,7 @@ def roll_out(
     policy: Policy, requests: Sequence[Request], reward: Reward, settings: RolloutSettings, seed: int | Sequence[int]
 ) -> Rollout:
     """Sample, then score. Training uses the very ids that were sampled, not the text tokenised again."""
-    prompts = [policy.prompter.prompt(request.neutral, request.exemplars) for request in requests]
+    prompts = [policy.prompter.prompt(request.neutral, request.exemplars, request.edits) for request in requests]
     prompts = [prompt for prompt in prompts for _ in range(settings.samples)]
     samples = sample(policy, prompts, settings.temperature, seed)
     asked = [request for request in requests for _ in range(settings.samples)]
