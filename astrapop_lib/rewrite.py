@@ -99,10 +99,9 @@ def rewrite_jobs(
     adapters_of(run, system)  # a missing adapter should be reported before any work is done
     if strength is not None and not (0 <= strength <= 1 and system in ONE_HOP):
         raise UserError("The strength is a number from 0 to 1, and only the systems onehop and online have one.")
-    prompter, exemplars = (
-        load_prompter(settings.policy),
-        (settings.onehop if system in ONE_HOP else settings.policy).exemplars,
-    )
+    strength = settings.rewriting.strength if strength is None else strength
+    exemplars = (settings.onehop if system in ONE_HOP else settings.policy).exemplars
+    prompter = load_prompter(settings.policy)
 
     def fits(text: str) -> bool:
         return len(prompter.encode(text)) <= settings.inference.segment_tokens
@@ -112,10 +111,7 @@ def rewrite_jobs(
         r for own, (_, like) in zip(documents, jobs, strict=True) for r in _requests(own, like, exemplars, fits)
     ]
     todo = [request for request in dict.fromkeys(requests) if fits(request.source) and is_english(request.source)]
-    choose, strength = (
-        _checked if checked else _unchecked,
-        settings.rewriting.strength if strength is None else strength,
-    )
+    choose = _checked if checked else _unchecked
     with hardware.reusing_memory():
         chosen = choose(run, system, todo, strength, seed) if todo else []
     done, waiting = dict(zip(todo, chosen, strict=True)), iter(requests)
@@ -141,6 +137,5 @@ def rewrite(
 
     `strength` runs from 0 (case and punctuation) to 1 (most words). Unless `checked`, one sample is taken on trust.
     """
-    return rewrite_jobs(
-        run, [([document], [like] if isinstance(like, str) else like)], system, seed, strength, checked
-    )[0][0]
+    job = [document], [like] if isinstance(like, str) else like
+    return rewrite_jobs(run, [job], system, seed, strength, checked)[0][0]

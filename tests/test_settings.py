@@ -7,8 +7,8 @@ from astrapop_lib.errors import UserError
 from astrapop_lib.pipeline import parse_lessons
 
 
-def test_the_four_profiles_load_and_run_no_remote_code_or_api():
-    assert set(profiles()) == {"smoke", "laptop", "gpu", "paper"}
+def test_the_profiles_load_and_run_no_remote_code_or_api():
+    assert set(profiles()) == {"smoke", "laptop", "shipped", "gpu", "paper"}
     for settings in map(load_settings, profiles()):
         assert settings.teacher.kind == "shipped" and not settings.encoder.trust_remote_code
 

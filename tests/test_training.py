@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import torch
 
-from astrapop_lib import rewrite
+from astrapop_lib import inference
 from astrapop_lib.config import PpoSettings, RolloutSettings, SamplingSettings, TrainSettings
 from astrapop_lib.corpus.requests import Request
 from astrapop_lib.errors import UserError
@@ -50,10 +50,10 @@ def test_every_stage_reads_the_same_prompt(answer, policy, prompter, tiny_settin
     ppo = roll_out(policy, [REQUEST], by_length, RolloutSettings(samples=1), 0).examples[0]
     table = sample_pairs(policy, [REQUEST], by_length, RolloutSettings(samples=4), 0)
     (pair,) = encode_pairs(table.assign(chosen_ids=[prompter.completion(answer)]), prompter)  # for DPO and CPO
-    monkeypatch.setattr(rewrite, "sample", lambda policy, prompts, *_: prompts)
-    (inference,) = rewrite.generate(tiny_settings, [adapter], [REQUEST.neutral], [REQUEST.exemplars], 0, [0])
-    assert sft.prompt == ppo.prompt == pair.chosen.prompt == pair.rejected.prompt == inference
-    assert prompter.decode(inference.ids) == "[REF]ok cya[/REF][SRC]It is late.[/SRC]"
+    monkeypatch.setattr(inference, "sample", lambda policy, prompts, *_: prompts)
+    (inferred,) = inference.generate(tiny_settings, [adapter], [REQUEST.neutral], [REQUEST.exemplars], 0, [0])
+    assert sft.prompt == ppo.prompt == pair.chosen.prompt == pair.rejected.prompt == inferred
+    assert prompter.decode(inferred.ids) == "[REF]ok cya[/REF][SRC]It is late.[/SRC]"
 
 
 def test_pairs_are_best_against_worst_and_ties_are_dropped(policy):

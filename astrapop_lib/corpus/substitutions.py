@@ -47,7 +47,7 @@ def _attested() -> tuple[Counter[tuple[Phrase, Phrase]], list[Phrase]]:
 def substitutions(least: float) -> dict[Phrase, set[Phrase]]:
     """Each phrase's substitutes.
 
-    A pair must occur in a share `least` of its phrase's uses: "on" is "at" too seldom to be trusted.
+    For a phrase of one or two words, a substitute must occur in a share `least` of its uses.
     """
     pairs, texts = _attested()
     uses = Counter(p for text in texts for n in (1, 2) for p in zip(*(text[i:] for i in range(n)), strict=False))
