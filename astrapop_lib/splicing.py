@@ -29,9 +29,8 @@ class Piece(NamedTuple):
 
 def pieces(source: str, sample: str, least: float) -> Iterator[Piece]:
     """The parts of a sample in which every edit is a known one."""
-    found = list(_WORD.finditer(sample))
     old, new = ([""] + ["".join(words(word)) for word in _WORD.findall(text)] + [""] for text in (source, sample))
-    ends, marks = [0, *(word.end() for word in found), len(sample)], _WORD.split(source)
+    ends, marks = [0, *(word.end() for word in _WORD.finditer(sample)), len(sample)], _WORD.split(source)
     blocks = SequenceMatcher(None, old[1:-1], new[1:-1], False).get_matching_blocks()
     copied = [
         (0, 0),

@@ -6,7 +6,7 @@ from astrapop_lib.config import Settings
 from astrapop_lib.evaluation.casing import copy_casing
 from astrapop_lib.evaluation.faithfulness import faithfulness
 from astrapop_lib.evaluation.judge import Judge
-from astrapop_lib.evaluation.metrics import joint, style_scores
+from astrapop_lib.evaluation.metrics import joint, style_scores_per_job
 from astrapop_lib.scorers.entailment import Entailment
 from astrapop_lib.scorers.meaning import meaning_similarity
 
@@ -30,12 +30,13 @@ def evaluate_outputs(jobs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     control = [
         [copy_casing(text, like) for text in texts] for texts, like in jobs[["src_texts", "tgt_texts"]].to_numpy()
     ]
+    tables = {"outputs": jobs, "casing control": jobs.assign(transferred=pd.Series(control, jobs.index))}
+    outputs = [text for table in tables.values() for text in table["transferred"].explode()]
+    sbert = meaning_similarity(metrics.sbert, settings.precision, originals * len(tables), outputs)
     columns = {}
-    for name, table in [("outputs", jobs), ("casing control", jobs.assign(transferred=pd.Series(control, jobs.index)))]:
-        sets = judge.embed(table[["src_texts", "tgt_texts", "transferred"]].to_numpy().flatten().tolist())
-        scores = pd.DataFrame([style_scores(*job) for job in sets.reshape(len(table), 3, -1)]).mean().to_dict()
-        outputs = table["transferred"].explode().tolist()
-        scores["sbert"] = meaning_similarity(metrics.sbert, settings.precision, originals, outputs).mean()
+    for (name, table), cosines in zip(tables.items(), sbert.reshape(len(tables), -1), strict=True):
+        scores = style_scores_per_job(judge.embed, table).mean().to_dict()
+        scores["sbert"] = cosines.mean()
         scores["joint"] = float(joint(scores["toward"], scores["away"], scores["sbert"]))
         scores["source identified"] = source_identified(table, judge)
         columns[name] = scores | faithfulness(table, entailment if table is jobs else None, metrics.entailment_sample)

@@ -1,7 +1,10 @@
 """Toward, away, confusion and joint."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+
+from astrapop_lib.scorers.authors import Embed
 
 Scores = dict[str, float]
 
@@ -24,6 +27,11 @@ def style_scores(source: ArrayLike, target: ArrayLike, output: ArrayLike) -> Sco
         "away": (1 - max(to_source, before)) / (1 - before),
         "confusion": float(to_target > to_source),
     }
+
+
+def style_scores_per_job(embed: Embed, jobs: pd.DataFrame) -> pd.DataFrame:
+    sets = jobs[["src_texts", "tgt_texts", "transferred"]].to_numpy().flatten().tolist()
+    return pd.DataFrame([style_scores(*job) for job in embed(sets).reshape(len(jobs), 3, -1)], jobs.index)
 
 
 def community_scores(

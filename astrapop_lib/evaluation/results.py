@@ -8,7 +8,7 @@ import pandas as pd
 
 from astrapop_lib.corpus.course import load_corpus, prepare_corpus, read_table, write_table
 from astrapop_lib.evaluation.judge import Judge, fit_judges
-from astrapop_lib.evaluation.metrics import joint, style_scores
+from astrapop_lib.evaluation.metrics import joint, style_scores_per_job
 from astrapop_lib.evaluation.outputs import TRANSFERS, load_outputs, paraphrase_jobs, requests_of
 from astrapop_lib.evaluation.significance import mean_of, paired_bootstrap, resampled_t_test
 from astrapop_lib.inference import OPTIMISED
@@ -37,12 +37,8 @@ def score_jobs(jobs: pd.DataFrame, reward: StyleReward, judges: Mapping[str, Jud
     with progress("judging", len(jobs)) as bar:
         for name, group in jobs.groupby("test_set"):
             for judge, embed in [("reward", reward.embed), ("independent", judges[str(name)].embed)]:
-                sets = group[["src_texts", "tgt_texts", "transferred"]].to_numpy().flatten().tolist()
-                styles = pd.DataFrame(
-                    [style_scores(*job) for job in embed(sets).reshape(len(group), 3, -1)], group.index
-                )
                 labels = group[["split", "test_set", "system", "source", "target", "sbert", "reward"]]
-                tables.append(labels.assign(judge=judge).join(styles))
+                tables.append(labels.assign(judge=judge).join(style_scores_per_job(embed, group)))
             bar.update(len(group))
     return pd.concat(tables, ignore_index=True)
 
