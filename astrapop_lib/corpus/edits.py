@@ -1,0 +1,27 @@
+"""Small replacements in a text."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
+
+
+class Edit(NamedTuple):
+    """`text` takes the place of the characters from `start` up to `end`."""
+
+    start: int
+    end: int
+    text: str
+    reworded: bool = False  # as opposed to a change of case or punctuation
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    """The edits must not overlap."""
+    for edit in sorted(edits, reverse=True):
+        text = text[: edit.start] + edit.text + text[edit.end :]
+    return text
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
