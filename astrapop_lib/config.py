@@ -169,11 +169,8 @@ class InferenceSettings(Section):
 
 
 class RewritingSettings(Section):
-    samples: int = Field(16, ge=2, description="Outputs sampled for each segment")
-    candidates: int = Field(16, ge=1, description="Rewrites spliced from them")
-    min_share: float = Field(0.01, ge=0, le=1, description="Share of a phrase's uses in which a substitute must occur")
-    strength: float = Field(0.9, ge=0, le=1, description="How much a one-hop system is asked to change")
-    temperature: float = Field(1, ge=0, description="Temperature of a one-hop system's samples for splicing")
+    strength: float = Field(0.9, ge=0, le=1, description="How much a rewrite changes the words")
+    guidance: float = Field(4, ge=0, description="Weight of an edit's being likelier for the target than for others")
     entailment_model: str = Field("cross-encoder/nli-MiniLM2-L6-H768", description="Checks each rewrite, both ways")
     min_entailment: float = Field(0.8, ge=0, le=1, description="Lowest probability that passes that check")
 

@@ -19,7 +19,6 @@ smoke:
   jobs: {texts: 2, valid: 2, test: 3}
   onehop: {rows: 8, exemplars: 2, per_target: 4, valid_rows: 2, batch: 4, checks: 1}
   online: {prompts: 6, per_target: 2, samples: 3, rounds: 2, warmup: 0}
-  rewriting: {samples: 2}
   metrics: {bootstrap: 200, entailment_model: cross-encoder/nli-MiniLM2-L6-H768, entailment_sample: 2}
 
 # The adapters in data/adapters, which `make adapters` trains.

@@ -1,8 +1,8 @@
-"""Rewrite documents: cut them into segments, sample candidates for each, and keep the best faithful one."""
+"""Rewrite documents: cut them into segments, make candidates for each, and keep the boldest faithful one."""
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from astrapop_lib import hardware
 from astrapop_lib.corpus.documents import Document
@@ -10,19 +10,17 @@ from astrapop_lib.corpus.files import mix
 from astrapop_lib.corpus.requests import Request, Texts
 from astrapop_lib.corpus.segments import Fits
 from astrapop_lib.corpus.words import edits_for
+from astrapop_lib.editing import candidates
 from astrapop_lib.errors import UserError
-from astrapop_lib.inference import ONE_HOP, adapters_of, default_system, paraphrase, transfer, write
+from astrapop_lib.inference import ONE_HOP, adapters_of, default_system, generate, paraphrase
 from astrapop_lib.policy.models import load_policy, load_prompter
 from astrapop_lib.run import Run
-from astrapop_lib.scorers.authors import load_embedder
 from astrapop_lib.scorers.entailment import Entailment
-from astrapop_lib.scorers.reward import StyleReward
 from astrapop_lib.scorers.vocabulary import is_english
-from astrapop_lib.selection import best_faithful
-from astrapop_lib.splicing import splice
+from astrapop_lib.selection import first_faithful
 
 MAX_CHARACTERS = 1_000_000
-STYLE_TEXTS = 64  # how many segments stand for an author when candidates are ranked
+STYLE_TEXTS = 64  # how many segments stand for an author
 
 
 @dataclass(frozen=True)
@@ -48,40 +46,24 @@ def _requests(documents: Sequence[Document], like: Sequence[str], exemplars: int
     return [Request(text, text, shown, source, target) for document in documents for text in document.segments]
 
 
-def _samples(run: Run, system: str, requests: Sequence[Request], edits: Sequence[int], seed: int) -> list[list[str]]:
-    """Each request's finished samples, one for each of the `edits`. Only a one-hop system heeds their levels."""
-    if system in ONE_HOP:
-        policy = load_policy(run.settings, adapters_of(run, system))
-        prompts = [policy.prompter.prompt(r.source, r.exemplars, level) for r in requests for level in edits]
-        temperature = (run.settings.rewriting if len(edits) > 1 else run.settings.inference).temperature
-        samples = write(policy, prompts, temperature, [seed, 2])
-        sound = [True] * len(requests)
-    else:
-        neutral = paraphrase(run, [request.source for request in requests], seed)
-        texts, shown = [n.text for n in neutral for _ in edits], [r.exemplars for r in requests for _ in edits]
-        samples, sound = transfer(run, system, texts, shown, seed), [n.stopped and n.text != "" for n in neutral]
-    groups = (samples[start : start + len(edits)] for start in range(0, len(samples), len(edits)))
-    return [[s.text for s in group if s.stopped and s.text and ok] for group, ok in zip(groups, sound, strict=True)]
+def _paraphrased(run: Run, requests: Sequence[Request], seed: int) -> list[Request]:
+    """The first hop of the paper's systems. An unfinished paraphrase counts as an empty one."""
+    samples = paraphrase(run, [request.source for request in requests], seed)
+    return [replace(r, neutral=s.text if s.stopped else "") for r, s in zip(requests, samples, strict=True)]
 
 
 def _checked(run: Run, system: str, requests: Sequence[Request], strength: float, seed: int) -> list[str]:
-    settings, precision = run.settings.rewriting, run.settings.precision
-    # One sample keeps the words, so that where no edit is sound they still get the target's case and punctuation.
-    samples = _samples(run, system, requests, [0] + [edits_for(strength)] * (settings.samples - 1), seed)
-    candidates = [
-        splice(request.source, own, settings.candidates, strength, settings.min_share, seed)
-        for request, own in zip(requests, samples, strict=True)
-    ]
-    owner = run if run.record("encoder") else Run.shipped()
-    embed = load_embedder(owner.settings.encoder, precision, owner.folder / "encoder")
-    style = StyleReward(embed, load_prompter(run.settings.policy), run.settings.reward)
-    entailment = Entailment(settings.entailment_model, precision)
-    return best_faithful(requests, candidates, style, entailment, settings.min_entailment)
+    settings, policy = run.settings.rewriting, load_policy(run.settings, adapters_of(run, system))
+    offered = candidates(policy, requests, system in ONE_HOP, strength, settings.guidance, seed)
+    entailment = Entailment(settings.entailment_model, run.settings.precision)
+    return first_faithful(requests, offered, entailment, settings.min_entailment)
 
 
 def _unchecked(run: Run, system: str, requests: Sequence[Request], strength: float, seed: int) -> list[str]:
-    samples = _samples(run, system, requests, [edits_for(strength)], seed)
-    return [own[0] if own else request.source for request, own in zip(requests, samples, strict=True)]
+    texts, shown = [request.neutral for request in requests], [request.exemplars for request in requests]
+    edits, temperature = edits_for(strength) if system in ONE_HOP else None, run.settings.inference.temperature
+    samples = generate(run.settings, adapters_of(run, system), texts, shown, temperature, [seed, 2], edits)
+    return [s.text if s.stopped and s.text and r.neutral else r.source for r, s in zip(requests, samples, strict=True)]
 
 
 def rewrite_jobs(
@@ -113,7 +95,8 @@ def rewrite_jobs(
     todo = [request for request in dict.fromkeys(requests) if fits(request.source) and is_english(request.source)]
     choose = _checked if checked else _unchecked
     with hardware.reusing_memory():
-        chosen = choose(run, system, todo, strength, seed) if todo else []
+        asked = _paraphrased(run, todo, seed) if todo and system not in ONE_HOP else todo
+        chosen = choose(run, system, asked, strength, seed) if todo else []
     done, waiting = dict(zip(todo, chosen, strict=True)), iter(requests)
 
     def finish(document: Document) -> Rewrite:

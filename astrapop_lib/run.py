@@ -18,6 +18,7 @@ from astrapop_lib.progress import duration, say
 from astrapop_lib.resources import resource
 
 FORMAT = 1
+RETIRED = {f"rewriting.{name}" for name in ("samples", "candidates", "min_share", "temperature")}
 
 
 def write_json(path: Path, value: object) -> None:
@@ -37,6 +38,8 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     manifest: dict[str, Any] = read_json(folder / "run.json")
     if manifest.get("format") != FORMAT:
         raise UserError(f"{folder / 'run.json'} was not written by this version of astrapop or an earlier one.")
+    for part in ("settings", "overrides"):
+        manifest[part] = {name: value for name, value in flatten(manifest[part]).items() if name not in RETIRED}
     return manifest
 
 

@@ -1,6 +1,6 @@
 """Choose among several candidate rewrites."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from astrapop_lib.corpus.requests import Request
 from astrapop_lib.scorers.entailment import Entailment
@@ -18,21 +18,26 @@ def rank(requests: Sequence[Request], candidates: Candidates, score: Score) -> l
     return [[text for _, text in sorted(own, reverse=True)] for own in scored]
 
 
-def best_faithful(
-    requests: Sequence[Request], candidates: Candidates, style: Score, entailment: Entailment, least: float
+def first_faithful(
+    requests: Sequence[Request], candidates: Sequence[Iterable[str]], entailment: Entailment, least: float
 ) -> list[str]:
-    """The most stylish candidate that breaks no rule and says the same as the source; failing that, the source.
+    """The first candidate that breaks no rule and says the same as the source; failing that, the source.
 
     Entailment costs the most, so it is asked last, and only until one candidate has passed.
     """
-    allowed = [
-        [text for text in dict.fromkeys(texts) if text != r.source and not faults(r.source, text, r.exemplars)]
-        for r, texts in zip(requests, candidates, strict=True)
-    ]
-    chosen, waiting = [request.source for request in requests], rank(requests, allowed, style)
-    while rows := [row for row, texts in enumerate(waiting) if texts]:
-        best = [waiting[row].pop(0) for row in rows]
-        for row, text, agreement in zip(rows, best, entailment([chosen[row] for row in rows], best), strict=True):
+
+    def allowed(request: Request, texts: Iterable[str]) -> Iterator[str]:
+        seen = {request.source}
+        for text in texts:
+            if text not in seen and not faults(request.source, text, request.exemplars):
+                yield text
+            seen.add(text)
+
+    chosen, waiting = [request.source for request in requests], dict(enumerate(map(allowed, requests, candidates)))
+    while tried := {row: text for row, texts in waiting.items() if (text := next(texts, None))}:
+        agreements = entailment([chosen[row] for row in tried], list(tried.values()))
+        for (row, text), agreement in zip(tried.items(), agreements, strict=True):
             if agreement >= least:
-                chosen[row], waiting[row] = text, []
+                chosen[row] = text
+                del waiting[row]
     return chosen

@@ -8,14 +8,12 @@ from hypothesis import strategies as st
 
 from astrapop_lib.config import RewritingSettings
 from astrapop_lib.corpus.requests import Request
-from astrapop_lib.corpus.words import words
 from astrapop_lib.evaluation.casing import copy_casing
 from astrapop_lib.evaluation.faithfulness import faithfulness
 from astrapop_lib.scorers.entailment import Entailment
 from astrapop_lib.scorers.facts import faults
 from astrapop_lib.scorers.vocabulary import is_english
-from astrapop_lib.selection import best_faithful, rank
-from astrapop_lib.splicing import splice
+from astrapop_lib.selection import first_faithful, rank
 
 
 @pytest.mark.parametrize(
@@ -87,19 +85,15 @@ def by_length(requests, texts):
     return [len(text) for text in texts]
 
 
-def test_the_best_candidate_that_passes_every_check_wins():
+def test_the_first_candidate_that_passes_every_check_wins():
     requests = [Request(text, text, (), (), ()) for text in ("It is 5 now.", "It is late.", "It is here.")]
     candidates = [["so it is just 6 now", "so it is 5 now!", "it is 5 now", "its 5"], ["It is late.", "It is not."], []]
-    assert rank(requests, candidates, by_length)[0] == candidates[0]
+    assert rank(requests[:1], [candidates[0][::-1]], by_length) == candidates[:1]
 
     def entailment(sources, texts):
         return np.array([0.1 if "!" in text else 0.9 for text in texts])
 
-    assert best_faithful(requests, candidates, by_length, entailment, 0.8) == [
-        "it is 5 now",
-        "It is late.",
-        "It is here.",
-    ]
+    assert first_faithful(requests, candidates, entailment, 0.8) == ["it is 5 now", "It is late.", "It is here."]
 
 
 def test_entailment_is_asked_in_both_directions():
@@ -127,19 +121,3 @@ def test_retention_is_counted_among_changed_texts():
 def test_the_control_copies_casing_and_punctuation_only():
     assert copy_casing("Well, I don't know. Ask Ann.", ["i dont care", "ok then"]) == "well i dont know. ask ann"
     assert copy_casing("well, i know. ask", ["Yes, I do!", "Fine, then!"]) == "Well, I know. Ask!"
-
-
-def test_sound_edits_of_different_samples_are_joined_and_the_rest_dropped():
-    source = "I think the pump is very loud at night."
-    samples = ["i believe the pump is very quiet at night", "i think the valve is really loud at night"]
-    found = set(splice(source, samples, 40, strength=1, least=0.01, seed=0))
-    assert "i believe the pump is really loud at night" in found
-    assert not any("quiet" in text or "valve" in text for text in found)
-
-
-@given(
-    st.lists(st.lists(st.sampled_from("I think the pump is not very loud 5 , . and".split())).map(" ".join), max_size=4)
-)
-def test_whatever_the_samples_a_splice_keeps_what_has_no_substitute(samples):
-    for text in splice("I think the pump is 5 dB loud.", samples, 3, strength=1, least=0.01, seed=0):
-        assert [word for word in words(text) if word in ("pump", "5", "db", "not")] == ["pump", "5", "db"]

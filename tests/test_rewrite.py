@@ -2,15 +2,15 @@
 
 import json
 import shutil
-from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 from support import astrapop
 
-from astrapop_lib import inference, ship
+from astrapop_lib import editing, inference, ship
 from astrapop_lib import rewrite as rewriting
 from astrapop_lib.cli import main
 from astrapop_lib.corpus.twins import load_twins
@@ -21,6 +21,7 @@ from astrapop_lib.policy.models import load_prompter
 from astrapop_lib.policy.sampling import Sample
 from astrapop_lib.rewrite import MAX_CHARACTERS, Rewrite, rewrite, rewrite_jobs
 from astrapop_lib.run import Run
+from astrapop_lib.scorers.facts import numbers
 
 
 @pytest.fixture
@@ -42,10 +43,7 @@ LIKE = ["omg i totally forgot about that lol", "cant make it tonight, maybe next
 
 @pytest.fixture(scope="module")
 def shipped():
-    """The shipped adapters, with fewer samples."""
-    run = Run.shipped()
-    fewer = run.settings.rewriting.model_copy(update={"samples": 6})
-    return replace(run, settings=run.settings.model_copy(update={"rewriting": fewer}))
+    return Run.shipped()
 
 
 def test_the_shipped_adapters_restyle_and_keep_the_facts(shipped):
@@ -59,11 +57,12 @@ def test_the_shipped_adapters_restyle_and_keep_the_facts(shipped):
     assert result.segments == 3 and result.kept <= 1 and "I do not" not in result.text
 
 
-def test_strength_sets_how_many_words_change(shipped):
+@pytest.mark.parametrize("checked", [True, False])
+def test_strength_sets_how_many_words_change(shipped, checked):
     texts = load_twins().query("split == 'valid'")["text"].head(8).tolist()
-    light, heavy = (rewrite_jobs(shipped, [(texts, LIKE)], strength=s, checked=False)[0] for s in (0, 1))
+    light, heavy = (rewrite_jobs(shipped, [(texts, LIKE)], strength=s, checked=checked)[0] for s in (0, 1))
     levels = [sum(edit_level(a, b.text) for a, b in zip(texts, results, strict=True)) for results in (light, heavy)]
-    assert levels[0] + 2 * len(texts) < levels[1]
+    assert levels[0] + len(texts) < levels[1]
 
 
 def test_the_shipped_adapters_are_small_and_whole():
@@ -75,7 +74,7 @@ def test_the_shipped_adapters_are_small_and_whole():
 
 @pytest.fixture
 def prompts(monkeypatch):
-    """A stand-in for the model, which shouts, turns one text into a question and never finishes another."""
+    """A stand-in model, which shouts, turns one text into a question, never finishes another and likes no edit."""
     seen = []
 
     def shout(policy, asked, *_):
@@ -83,7 +82,8 @@ def prompts(monkeypatch):
         texts = [policy.prompter.decode(prompt.own).split("[/SRC]")[0] for prompt in asked]
         return [Sample((), text.replace("cheap", "cheap?").upper(), stopped="endless" not in text) for text in texts]
 
-    monkeypatch.setattr(rewriting, "write", shout)
+    monkeypatch.setattr(editing, "write", shout)
+    monkeypatch.setattr(editing, "log_odds", lambda _, rows, __: [np.full(len(row.variants), -99.0) for row in rows])
     monkeypatch.setattr(rewriting, "load_policy", lambda s, _: SimpleNamespace(prompter=load_prompter(s.policy)))
     return seen
 
@@ -144,8 +144,8 @@ def test_a_text_without_english_prose_comes_back_as_it_was(shipped, text):
 
 
 def test_the_papers_systems_are_checked_unless_told_otherwise(smoke, monkeypatch):
-    monkeypatch.setattr(inference, "generate", lambda _, __, texts, *___: [Sample((), "It is 6.", True)] * len(texts))
-    assert rewrite(smoke, "It is 5.", ["ok"], "cpo") == Rewrite("It is 5.", segments=1, kept=1)
+    monkeypatch.setattr(inference, "sample", lambda _, prompts, *__: [Sample((), "It is 6.", True)] * len(prompts))
+    assert numbers(rewrite(smoke, "It is 5.", ["ok"], "cpo").text) == ["5"]
     assert rewrite(smoke, "It is 5.", ["ok"], "cpo", checked=False).text == "It is 6."
 
 

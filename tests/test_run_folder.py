@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from astrapop_lib import fingerprint
@@ -73,3 +75,11 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     with pytest.raises(UserError, match="not a run folder"):
         Run.open("smoke", tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["corpus"]
+
+
+def test_a_folder_with_retired_settings_still_opens(tmp_path):
+    manifest = json.loads((Run.open("smoke", tmp_path, {"seed": 3}).folder / "run.json").read_text())
+    manifest["settings"]["rewriting"] |= {"samples": 16, "candidates": 8, "min_share": 0.01, "temperature": 1}
+    manifest["overrides"]["rewriting.candidates"] = 8
+    (tmp_path / "run.json").write_text(json.dumps(manifest))
+    assert Run.read(tmp_path).overrides == Run.open(folder=tmp_path).overrides == {"seed": 3}

@@ -23,5 +23,16 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     return text
 
 
+def clash(text: str, one: Edit, other: Edit) -> bool:
+    """Whether two edits overlap, or lie so close that each changes the setting in which the other was sound."""
+    first, second = sorted([one, other])
+    gap = text[first.end : second.start]
+    if first.end > second.start or first.start == second.start:
+        return True
+    if one.reworded and other.reworded:
+        return not WORD.search(gap)
+    return (one.reworded or other.reworded) and not gap.strip()
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from astrapop_lib.corpus.habits import AUXILIARIES
+from astrapop_lib.corpus.phrasebook import exchanged_words
 from astrapop_lib.corpus.spans import SPAN
 from astrapop_lib.corpus.words import words
 from astrapop_lib.scorers.vocabulary import is_everyday, may_replace, obscenities
@@ -67,6 +68,10 @@ def content_missing(text: str, other: str) -> set[str]:
     return {word for word in own if _stem(word) not in stems and (word in _DAYS or not may_replace(word, new))}
 
 
+def invented(source: str, rewrite: str) -> set[str]:
+    return content_missing(rewrite, source) - exchanged_words(source, rewrite)
+
+
 def _phrases(text: str, length: int) -> set[tuple[str, ...]]:
     found = words(text)
     return {tuple(found[start : start + length]) for start in range(len(found) - length + 1)}
@@ -76,7 +81,7 @@ def copies_exemplars(source: str, rewrite: str, exemplars: Sequence[str]) -> boo
     """Whether a content word, or a long phrase, has come from the exemplars and not from the source."""
     shown = " ".join(exemplars)
     phrases = _phrases(rewrite, COPIED_WORDS) - _phrases(source, COPIED_WORDS)
-    return bool(content_missing(rewrite, source) & set(words(shown)) or phrases & _phrases(shown, COPIED_WORDS))
+    return bool(invented(source, rewrite) & set(words(shown)) or phrases & _phrases(shown, COPIED_WORDS))
 
 
 def adds_obscenity(source: str, rewrite: str, exemplars: Sequence[str]) -> bool:
@@ -89,12 +94,6 @@ def adds_obscenity(source: str, rewrite: str, exemplars: Sequence[str]) -> bool:
 
 def _people(text: str) -> list[bool]:
     return [not group.isdisjoint(re.findall(r"\w+", text.lower())) for group in _PEOPLE]
-
-
-def fixed_parts(phrase: Sequence[str]) -> object:
-    """What no substitution may change."""
-    text = " ".join(phrase)
-    return numbers(text), negations(text), _people(text), _DAYS.intersection(phrase)
 
 
 def _quotations(text: str) -> list[list[str]]:
@@ -120,8 +119,8 @@ def faults(source: str, rewrite: str, exemplars: Sequence[str] = ()) -> list[str
         "question": ("?" in source) != ("?" in rewrite),
         "people": _people(source) != _people(rewrite),
         "quotation": _quotations(source) != _quotations(rewrite),
-        "lost words": bool(content_missing(source, rewrite)),
-        "invented words": bool(content_missing(rewrite, source)),
+        "lost words": bool(content_missing(source, rewrite) - exchanged_words(source, rewrite)),
+        "invented words": bool(invented(source, rewrite)),
         "length": not after or not 0.65 * len(before) - 1 <= len(after) <= 1.4 * len(before) + 3,
         "stutter": _stutters(rewrite) > _stutters(source),
         "markup": _markup(source) != _markup(rewrite),
