@@ -46,8 +46,9 @@ class TeacherSettings(Section):
     concurrency: int = Field(8, ge=1, description="Requests in flight")
     retries: int = Field(5, ge=0, description="Further tries after a 429, a server error or a time-out")
     timeout: float = Field(60, gt=0, description="Seconds to wait for a reply")
-    input_price: float = Field(0.5, ge=0, description="Dollars per million prompt tokens, for the estimate")
-    output_price: float = Field(1.2, ge=0, description="Dollars per million reply tokens, for the estimate")
+    input_price: float = Field(0.5, ge=0, description="Dollars per million prompt tokens")
+    output_price: float = Field(1.2, ge=0, description="Dollars per million reply tokens")
+    max_dollars: float = Field(5, ge=0, description="Most that one run folder may spend, at those prices")
 
 
 class FilterSettings(Section):
@@ -57,6 +58,8 @@ class FilterSettings(Section):
 
 
 class CorpusSettings(Section):
+    path: str = Field("", description="Your own corpus, a file or a folder; empty for the course's")
+    passages: int = Field(8000, ge=200, description="Most passages used of your own corpus")
     authors: int = Field(0, ge=0, description="Most authors per collection and split; 0 for all")
     texts: int = Field(0, ge=0, description="Most texts per author; 0 for all")
 
@@ -138,6 +141,17 @@ class OnlineSettings(PreferenceSettings, RolloutSettings):
     strength: float = Field(0.7, ge=0, le=1, description="How much a one-hop policy is asked to change")
 
 
+class ComparisonSettings(Section):
+    best_of: int = Field(2, ge=2, description="Samples among which lesson 10 lets every system choose")
+
+
+class AdaptationSettings(TrainSettings):
+    rate: float = Field(6e-4, gt=0, description="Peak learning rate of the supervised part")
+    rows: int = Field(480, ge=8, description="Most supervised rows; half of them are the corpus's")
+    prompts: int = Field(96, ge=2, description="Prompts of online CPO")
+    jobs: int = Field(6, ge=2, description="Source authors rewritten for validation, and again for the test")
+
+
 class PpoSettings(RolloutSettings):
     rate: float = Field(1.4e-3, gt=0, description="Learning rate")
     decay: bool = Field(True, description="Let the rate fall linearly to zero")
@@ -212,6 +226,9 @@ class Settings(Section):
     inference: InferenceSettings = InferenceSettings()
     onehop: OneHopSettings = OneHopSettings(rows=1200, per_target=8, valid_rows=48)
     online: OnlineSettings = OnlineSettings(prompts=288, per_target=8, rate=6e-4, beta=0.15)
+    ablation: OnlineSettings = OnlineSettings(prompts=96, per_target=4, rate=9e-4, beta=0.15, batch=8, warmup=0)
+    comparison: ComparisonSettings = ComparisonSettings()
+    adaptation: AdaptationSettings = AdaptationSettings()
     rewriting: RewritingSettings = RewritingSettings()
     jobs: JobSettings = JobSettings()
     metrics: MetricSettings = MetricSettings()

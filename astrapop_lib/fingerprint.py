@@ -8,11 +8,18 @@ from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parent.parent
 # These cannot change a result. (Settings count by their values.)
-_PLUMBING = {f"astrapop_lib.{name}" for name in ("config", "errors", "progress", "resources", "run")}
+_PLUMBING = {
+    f"astrapop_lib.{name}"
+    for name in ("checkpoints", "config", "errors", "hub", "progress", "resources", "run", "storage")
+}
 
 
 def of_value(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def of_file(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
 
 
 def of_folder(folder: Path) -> str:

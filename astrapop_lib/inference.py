@@ -10,11 +10,12 @@ from astrapop_lib.policy.models import Policy, load_policy
 from astrapop_lib.policy.prompts import Prompt
 from astrapop_lib.policy.sampling import Sample, sample
 from astrapop_lib.progress import progress
-from astrapop_lib.run import Run, read_json
+from astrapop_lib.run import Run
+from astrapop_lib.storage import read_json
 
 OPTIMISED = ("ppo", "dpo", "cpo")
-ONE_HOP = ("onehop", "online")
-TRAINED_ON = {**dict.fromkeys(OPTIMISED, "sft"), "onehop": "sft", "online": "onehop"}
+ONE_HOP = ("onehop", "online", "adapted")
+TRAINED_ON = {**dict.fromkeys(OPTIMISED, "sft"), "onehop": "sft", "online": "onehop", "adapted": "online"}
 
 
 def write(policy: Policy, prompts: Sequence[Prompt], temperature: float, seed: Sequence[int]) -> list[Sample]:
@@ -70,6 +71,13 @@ def transfer(
     """Step 2: put the target author's style on."""
     temperature = run.settings.inference.temperature
     return generate(run.settings, adapters_of(run, system), neutral, exemplars, temperature, [seed, 2])
+
+
+def find_system(run: Run, system: str | None) -> tuple[Run, str]:
+    """The run that holds a system's adapters, and its name. Lesson 11's are a run folder inside the user's."""
+    if run.record("adaptation") and (system == "adapted" or not run.record("sft")):
+        return Run.read(run.folder / "adapted"), system or read_json(run.folder / "adaptation" / "picked.json")
+    return run, system or default_system(run)
 
 
 def default_system(run: Run) -> str:

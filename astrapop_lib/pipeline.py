@@ -1,5 +1,6 @@
 """Execute the lessons with papermill. The notebooks are the pipeline; this only runs them in order."""
 
+import itertools
 import os
 import re
 import time
@@ -10,10 +11,14 @@ from pathlib import Path
 import papermill
 from jupyter_client.manager import KernelManager
 
+from astrapop_lib import fingerprint
+from astrapop_lib.corpus.reading import read_corpus
+from astrapop_lib.corpus.splits import split_corpus
 from astrapop_lib.errors import UserError
 from astrapop_lib.progress import UNATTENDED, duration, say
 from astrapop_lib.resources import resource
 from astrapop_lib.run import Run
+from astrapop_lib.storage import read_json, write_json
 
 # Minutes per lesson on 2 cores with bf16, for the first estimate. It is rescaled as lessons finish.
 LAPTOP_MINUTES = {1: 0.2, 2: 2.2, 3: 3.4, 4: 2.0, 5: 3.0, 6: 5.4, 7: 1.8, 8: 5.7, 9: 1.9, 17: 1.5}
@@ -33,6 +38,13 @@ def parse_lessons(text: str) -> list[int]:
             raise UserError(f"--lessons takes ranges such as 1-4,9, and not {part!r}. The lessons are {list(known)}.")
         numbers.update(number for number in known if first <= number <= last)
     return sorted(numbers)
+
+
+def default_lessons(run: Run) -> list[int]:
+    """The paper's recipe, unless the corpus is too small for it. One that is too small for any is refused here."""
+    path = run.settings.corpus.path
+    small = path and split_corpus(read_corpus(Path(path)), run.settings.seed).seen_authors
+    return [11] if small else parse_lessons("1-9")
 
 
 @contextmanager
@@ -59,15 +71,29 @@ def _forget_variables(kernel: KernelManager) -> None:
     client.stop_channels()
 
 
+def _keep(executed: Path, copy: Path) -> None:
+    """Make `executed` the run's copy of a lesson. One that someone has edited gets another name first."""
+    ours = copy.with_name(f".{copy.stem}.json")
+    if copy.exists() and not (ours.exists() and read_json(ours) == fingerprint.of_file(copy)):
+        names = (copy.with_stem(f"{copy.stem}.edited-{number}") for number in itertools.count(1))
+        say(f"  Your {copy.name} is now {copy.rename(next(n for n in names if not n.exists())).name}.")
+    write_json(ours, fingerprint.of_file(executed))
+    executed.replace(copy)
+
+
 def _execute(lesson: Path, run: Run, kernel: KernelManager) -> None:
     copy = run.folder / "executed" / lesson.name
     copy.parent.mkdir(exist_ok=True)
-    parameters = {"force": True} if run.force else None
+    partial, parameters = copy.with_name(f".{os.getpid()}.{copy.name}"), {"force": True} if run.force else None
     try:
-        papermill.execute_notebook(lesson, copy, parameters, progress_bar=False, kernel_name="python3", km=kernel)
+        papermill.execute_notebook(lesson, partial, parameters, progress_bar=False, kernel_name="python3", km=kernel)
+        _keep(partial, copy)
     except papermill.PapermillExecutionError as error:
+        _keep(partial, copy)
         cause = error.evalue if error.ename == UserError.__name__ else f"{error.ename}: {error.evalue}"
         raise UserError(f"{cause}\n{lesson.stem} stopped there; the details are in {copy}.") from None
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def run_lessons(run: Run, numbers: Sequence[int]) -> None:

@@ -1,5 +1,6 @@
 """The course's figure style, and the plots that several lessons draw."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from astrapop_lib.run import Run
+from astrapop_lib.storage import replacing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#777777"
@@ -30,6 +32,7 @@ def use_style() -> None:
             "font.size": 9,
             "image.cmap": "cividis",
             "legend.frameon": False,
+            "text.parse_math": False,  # a name with dollar signs is not a formula
         }
     )
 
@@ -39,10 +42,26 @@ def panels(count: int = 1, height: float = 3, **options: Any) -> tuple[Figure, A
     return plt.subplots(1, count, figsize=(6.5 if count == 1 else 9.5, height), **options)
 
 
+def title(collection: object) -> str:
+    return TITLES.get(str(collection), str(collection))
+
+
+def per_collection(
+    table: pd.DataFrame, column: str, height: float = 3, **options: Any
+) -> tuple[Figure, list[tuple[Any, pd.DataFrame]]]:
+    """A titled panel for each collection that `column` names, with that collection's rows."""
+    groups = table.groupby(column)
+    figure, (row,) = panels(groups.ngroups, height, squeeze=False, **options)
+    for axes, (name, _) in zip(row, groups, strict=True):
+        axes.set_title(title(name))
+    return figure, [(axes, rows) for axes, (_, rows) in zip(row, groups, strict=True)]
+
+
 def save(figure: Figure, run: Run, name: str) -> None:
     """Keep a copy in the run folder, from where `make publish` takes it."""
     (run.folder / "figures").mkdir(exist_ok=True)
-    figure.savefig(run.folder / "figures" / f"{name}.png", dpi=130)
+    with replacing(run.folder / "figures" / f"{name}.png") as partial:
+        figure.savefig(partial, dpi=130)
 
 
 def diagram(*steps: str) -> None:
@@ -97,8 +116,8 @@ def health(histories: Mapping[str, pd.DataFrame]) -> Figure:
 def gains(results: pd.DataFrame) -> Figure:
     """Each optimised system's gain in joint over SFT, with its 95% interval, under both judges."""
     systems = [system for system in SYSTEM_COLOURS if system != "sft"]
-    figure, row = panels(results["test_set"].nunique(), 3, sharex=True, squeeze=False)
-    for axes, (name, table) in zip(row[0], results.groupby("test_set"), strict=True):
+    figure, row = per_collection(results, "test_set", sharex=True)
+    for axes, table in row:
         for shift, judge, colour, marker in [(-0.14, "independent", BLUE, "o"), (0.14, "reward", ORANGE, "s")]:
             scores = table[table["judge"] == judge].set_index("system")
             y, shown = np.arange(len(systems)) + shift, scores.loc[systems]
@@ -106,7 +125,23 @@ def gains(results: pd.DataFrame) -> Figure:
             axes.plot(shown["joint"] - scores["joint"]["sft"], y, marker, color=colour, label=f"{judge} judge")
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set_yticks(range(len(systems)), [system.upper() for system in systems])
-        title = TITLES.get(str(name), name)
-        axes.set(title=title, xlabel="gain in joint over SFT, with 95% interval", ylim=(len(systems) - 0.5, -0.5))
-    figure.legend(*row[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+        axes.set(xlabel="gain in joint over SFT, with 95% interval", ylim=(len(systems) - 0.5, -0.5))
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+def style_and_meaning(results: pd.DataFrame, systems: Sequence[str]) -> Figure:
+    """A point for each system, under the independent judge. One named "X, best of N" is an arrow's end from X."""
+    figure, row = per_collection(results[results["judge"] == "independent"], "test_set", 3.2)
+    for axes, table in row:
+        points = table.set_index("system")[["sbert", "toward"]]
+        spare = itertools.cycle([PINK, RED, SKY, "black", ORANGE, BLUE, GREEN])
+        for system, marker in zip(systems, itertools.cycle("Xos^DvP*"), strict=False):
+            colour, start = SYSTEM_COLOURS.get(system) or next(spare), points.loc[system].tolist()
+            axes.scatter(*start, s=50, marker=marker, color=colour, label=system)
+            for end in points[points.index.str.startswith(f"{system}, best of")].to_numpy():
+                axes.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": colour})
+                axes.update_datalim([end])
+        axes.set(xlabel="meaning (SBERT)", ylabel="style (toward, independent judge)")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
     return figure

@@ -19,6 +19,8 @@ smoke:
   jobs: {texts: 2, valid: 2, test: 3}
   onehop: {rows: 8, exemplars: 2, per_target: 4, valid_rows: 2, batch: 4, checks: 1}
   online: {prompts: 6, per_target: 2, samples: 3, rounds: 2, warmup: 0}
+  ablation: {prompts: 2, per_target: 1, samples: 3, rounds: 2, batch: 1}
+  adaptation: {rows: 8, prompts: 2, jobs: 2}
   metrics: {bootstrap: 200, entailment_model: cross-encoder/nli-MiniLM2-L6-H768, entailment_sample: 2}
 
 # The adapters in data/adapters, which `make adapters` trains.
@@ -34,6 +36,7 @@ shipped:
 
 # One 24 GB card: a larger model, all the data, and the whole encoder.
 gpu:
+  corpus: {passages: 100000}
   policy: {model: HuggingFaceTB/SmolLM2-1.7B}
   sampling: {rows: 128}
   lora: {skip: 0, checkpointing: true}
@@ -48,6 +51,7 @@ gpu:
 
 # The published settings of the individual task, on the course's corpus. Batches of 32 are accumulated.
 paper:
+  corpus: {passages: 1000000}
   policy: {model: meta-llama/Llama-2-7b-hf}
   sampling: {max_new_tokens: 128, rows: 16}
   lora: {dropout: 0.05, modules: [q_proj, v_proj], skip: 0, checkpointing: true}

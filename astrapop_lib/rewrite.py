@@ -12,7 +12,7 @@ from astrapop_lib.corpus.segments import Fits
 from astrapop_lib.corpus.words import edits_for
 from astrapop_lib.editing import candidates
 from astrapop_lib.errors import UserError
-from astrapop_lib.inference import ONE_HOP, adapters_of, default_system, generate, paraphrase
+from astrapop_lib.inference import ONE_HOP, adapters_of, find_system, generate, paraphrase
 from astrapop_lib.policy.models import load_policy, load_prompter
 from astrapop_lib.run import Run
 from astrapop_lib.scorers.entailment import Entailment
@@ -77,10 +77,11 @@ def rewrite_jobs(
     """As `rewrite`, for many texts at once. A job is (one author's texts, the target's texts)."""
     if (size := max((len(text) for texts, _ in jobs for text in texts), default=0)) > MAX_CHARACTERS:
         raise UserError(f"The text has {size:,} characters, and the limit is {MAX_CHARACTERS:,}.")
-    system, settings = system or default_system(run), run.settings
+    run, system = find_system(run, system)
+    settings = run.settings
     adapters_of(run, system)  # a missing adapter should be reported before any work is done
     if strength is not None and not (0 <= strength <= 1 and system in ONE_HOP):
-        raise UserError("The strength is a number from 0 to 1, and only the systems onehop and online have one.")
+        raise UserError("The strength is a number from 0 to 1, and only the one-hop systems have one.")
     strength = settings.rewriting.strength if strength is None else strength
     exemplars = (settings.onehop if system in ONE_HOP else settings.policy).exemplars
     prompter = load_prompter(settings.policy)

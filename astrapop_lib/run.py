@@ -1,11 +1,13 @@
 """A run folder: its settings, and stages that are computed once and then reused."""
 
-import json
+import functools
 import os
+import platform
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +18,16 @@ from astrapop_lib.config import Settings, flatten, load_settings
 from astrapop_lib.errors import UserError
 from astrapop_lib.progress import duration, say
 from astrapop_lib.resources import resource
+from astrapop_lib.storage import read_json, visible_files, write_json
 
 FORMAT = 1
 RETIRED = {f"rewriting.{name}" for name in ("samples", "candidates", "min_share", "temperature")}
+PACKAGES = "astrapop torch transformers peft trl sentence-transformers scikit-learn numpy pandas".split()
 
 
-def write_json(path: Path, value: object) -> None:
-    """Readers see the old file or the new one, never half of one."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_text(json.dumps(value, indent=1), encoding="utf-8")
-    partial.replace(path)
-
-
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+@functools.cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in PACKAGES}
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
@@ -70,12 +68,17 @@ class Run:
         if profile and manifest.get("profile", profile) != profile:
             raise UserError(f"{folder} holds a {manifest['profile']!r} run. Name another folder for {profile!r}.")
         profile = str(manifest.get("profile", default))
-        settings = load_settings(profile, manifest.get("overrides", {}) | flatten(overrides or {}))
+        overrides = flatten(overrides or {})
+        if corpus := overrides.get("corpus.path"):  # so that the run can be continued from any folder
+            overrides["corpus.path"] = str(Path(str(corpus)).expanduser().resolve())
+            if folder.is_relative_to(overrides["corpus.path"]):
+                raise UserError(f"The run folder {folder} would be read as part of the corpus. Name one outside it.")
+        settings = load_settings(profile, manifest.get("overrides", {}) | overrides)
         standard = flatten(load_settings(profile).model_dump())
         changed = {name: value for name, value in flatten(settings.model_dump()).items() if value != standard[name]}
         folder.mkdir(parents=True, exist_ok=True)
         manifest = {"format": FORMAT, "profile": profile, "overrides": changed, "settings": settings.model_dump()}
-        write_json(folder / "run.json", manifest)
+        write_json(folder / "run.json", manifest | {"versions": versions()})
         return cls(folder, profile, changed, settings, force)
 
     @classmethod
@@ -96,6 +99,12 @@ class Run:
         """What a finished stage noted about itself; empty if it has not finished."""
         path = self.folder / stage / "stage.json"
         return dict(read_json(path)) if path.is_file() else {}
+
+    @functools.cached_property
+    def corpus_stamp(self) -> list[tuple[str, int, int]]:
+        """Changes when the user's corpus does. A stage that then gives the same result leaves the later ones alone."""
+        files = visible_files(Path(self.settings.corpus.path)) if self.settings.corpus.path else []
+        return [(str(path), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in files]
 
     def __repr__(self) -> str:
         changes = ", ".join(f"{name}={value}" for name, value in self.overrides.items()) or "no overrides"
@@ -129,7 +138,7 @@ class Stage:
             need.output(run)
         values = run.settings.model_dump(include={"seed", "precision", *self.settings})
         inputs = {need.name: run.record(need.name)["content"] for need in self.needs}
-        key = fingerprint.of_value([values, inputs, self.code])
+        key = fingerprint.of_value([values, inputs, self.code, *(run.corpus_stamp if "corpus" in values else [])])
         if force or run.record(self.name).get("key") != key:
             with FileLock(run.folder / f".{self.name}.lock"):
                 if force or run.record(self.name).get("key") != key:  # another process may just have finished it
@@ -140,20 +149,38 @@ class Stage:
         """Do the stage's work in this process, from the run's seed."""
         from transformers import set_seed
 
+        from astrapop_lib.checkpoints import kept_in
         from astrapop_lib.hardware import release_memory
 
         set_seed(run.settings.seed)
         try:
-            self.__wrapped__(run, out)
+            with kept_in(self._checkpoints(run)):
+                self.__wrapped__(run, out)
         finally:
             release_memory()
+
+    def _checkpoints(self, run: Run) -> Path:
+        return run.folder / f".{self.name}.checkpoints"
+
+    def _begin(self, run: Run, key: str) -> float:
+        """Keep an interrupted attempt's checkpoints if it did the same work. Returns the seconds that they hold."""
+        folder, seconds = self._checkpoints(run), 0.0
+        earlier = read_json(folder / "attempt.json") if (folder / "attempt.json").is_file() else {}
+        if earlier.get("key") == key and (saved := [path.stat().st_mtime for path in folder.glob("[0-9]*.pt")]):
+            seconds = earlier["seconds"] + max(max(saved) - earlier["began"], 0)
+            say(f"  {self.name}: carrying on after {duration(seconds)}")
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+        write_json(folder / "attempt.json", {"key": key, "seconds": seconds, "began": time.time()})
+        return seconds
 
     def _compute(self, run: Run, record: dict[str, Any]) -> None:
         """Work in a scratch folder, so that a failure leaves the previous result in place."""
         final, scratch = run.folder / self.name, run.folder / f".{self.name}.partial"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
-        start = time.monotonic()
+        start = time.monotonic() - self._begin(run, record["key"])
         if self.parallel and max(run.settings.processes, run.settings.machines) > 1:
             from astrapop_lib.launch import launch
 
@@ -161,9 +188,12 @@ class Stage:
         else:
             self.compute(run, scratch)
         seconds = time.monotonic() - start
-        write_json(scratch / "stage.json", record | {"content": fingerprint.of_folder(scratch), "seconds": seconds})
-        shutil.rmtree(final, ignore_errors=True)
+        record = record | {"content": fingerprint.of_folder(scratch), "seconds": seconds, "versions": versions()}
+        write_json(scratch / "stage.json", record)
+        if final.exists():  # moved first, since a half-deleted result could pass for a whole one
+            final.rename(self._checkpoints(run) / f"replaced-{time.time_ns()}")
         scratch.rename(final)
+        shutil.rmtree(self._checkpoints(run))
         say(f"  {self.name}: done in {duration(seconds)}")
 
 

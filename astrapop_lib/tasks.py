@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -69,6 +69,19 @@ def policy_requests(rows: pd.DataFrame, count: int, exemplars: int, per_target: 
             groups.append([Request(text, neutral, shown, known[by], known[target]) for by, text, neutral in others])
     rng.shuffle(groups)
     return [request for group in groups for request in group][:count]
+
+
+def requests_toward(
+    targets: Mapping[str, list[str]], sources: pd.DataFrame, count: int, exemplars: int, per_target: int, seed: int
+) -> list[Request]:
+    """The first texts of `sources`, sent to each of the `targets` in turn."""
+    rng, known, requests = random.Random(seed), texts_by_author(sources), list[Request]()
+    rows = list(zip(sources["author"], sources["text"], strict=True))[:count]
+    for start, texts in zip(range(0, len(rows), per_target), itertools.cycle(targets.values()), strict=False):
+        shown, target = _some(texts, exemplars, rng), _some(texts, AUTHOR_TEXTS, rng)
+        group = rows[start : start + per_target]
+        requests += [Request(text, text, shown, tuple(known[by][:AUTHOR_TEXTS]), target) for by, text in group]
+    return requests
 
 
 def evaluation_jobs(rows: pd.DataFrame, count: int, texts: int, exemplars: int, seed: int) -> list[Job]:

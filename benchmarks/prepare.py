@@ -11,7 +11,8 @@ from astrapop_lib import hardware
 from astrapop_lib.errors import UserError
 from astrapop_lib.evaluation import outputs, results
 from astrapop_lib.progress import say
-from astrapop_lib.run import Run, Stage, write_json
+from astrapop_lib.run import Run, Stage
+from astrapop_lib.storage import write_json
 from astrapop_lib.training import cpo, dpo, encoder, pairs, ppo, sft
 from benchmarks import shapes, work
 from benchmarks.measure import peak_mb

@@ -10,7 +10,8 @@ from astrapop_lib.errors import UserError
 from astrapop_lib.evaluation.outputs import TRANSFERS
 from astrapop_lib.policy import sampling
 from astrapop_lib.policy.prompts import Example
-from astrapop_lib.run import stage, write_json
+from astrapop_lib.run import stage
+from astrapop_lib.storage import write_json
 from astrapop_lib.training import cpo, dpo, pairs, ppo, rollouts, sft
 
 STAGES = [sft.train_sft, pairs.make_pairs, dpo.train_dpo, cpo.train_cpo, ppo.train_ppo, TRANSFERS["sft"]]

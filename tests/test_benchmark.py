@@ -4,7 +4,8 @@ import pytest
 
 from astrapop_lib import hardware
 from astrapop_lib.errors import UserError
-from astrapop_lib.run import Run, read_json
+from astrapop_lib.run import Run
+from astrapop_lib.storage import read_json
 from benchmarks import ours, stock, work
 from benchmarks.__main__ import COMPARED, summary, table
 from benchmarks.measure import measure

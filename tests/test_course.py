@@ -12,9 +12,13 @@ from peft import load_peft_weights, set_peft_model_state_dict
 from support import LESSONS, ROOT, call
 
 from astrapop_lib import plots
+from astrapop_lib.corpus.tables import read_csv, read_table
 from astrapop_lib.errors import UserError
+from astrapop_lib.evaluation.recipes import TRAINING
+from astrapop_lib.inference import adapters_of, find_system
 from astrapop_lib.policy.models import load_policy
 from astrapop_lib.publish import publish, with_outputs
+from astrapop_lib.rewrite import rewrite
 from astrapop_lib.run import Run
 from astrapop_lib.training import rollouts
 from astrapop_lib.training.fit import load_history
@@ -38,7 +42,7 @@ def nbval(folder, *arguments):
 def test_the_command_executes_every_lesson_and_prints_results(smoke, smoke_command):
     output = smoke_command[1]
     assert output.stdout.split()[:3] == ["test_set", "system", "judge"] and "original" in output.stdout
-    assert "[9/10] 09_metrics" in output.stderr
+    assert "[9/12] 09_metrics" in output.stderr
     for lesson in LESSONS:
         code = [cell for cell in cells(smoke.folder / "executed" / lesson.name) if cell.cell_type == "code"]
         assert all(cell.execution_count for cell in code)
@@ -89,6 +93,23 @@ def test_training_plots_show_the_texts_health_beside_the_reward(smoke, system, l
     assert all(axes.lines[0].get_ydata().size > 1 and pd.notna(axes.lines[0].get_ydata()).all() for axes in figure.axes)
     assert list((smoke.folder / "figures").glob(f"0{lesson}_*health.png"))
     plt.close(figure)
+
+
+def test_every_recipe_is_compared_at_both_numbers_of_samples(smoke):
+    table = read_csv(smoke.folder / "comparison" / "test.csv").query("judge == 'independent'")
+    assert table.groupby(["test_set", "samples"])["system"].agg(set).tolist() == [{"sft", *TRAINING}] * 4
+    assert table.query("system == 'sft'")["gain_high"].eq(0).all()
+
+
+def test_a_small_corpus_gives_labelled_results_and_a_rewriter_of_its_own(smoke):
+    own = Run.read(smoke.folder / "example")
+    table = read_csv(own.folder / "results.csv")
+    assert set(table["system"]) == {"shipped", "adapted"} and table["test_set"].str.endswith("(seen authors)").all()
+    jobs = read_table(own.folder / "adaptation" / "rewrites.jsonl")
+    assert all(set(job.tgt_texts).isdisjoint(job.exemplars) for job in jobs.itertuples())
+    rewriter, system = find_system(own, "adapted")
+    assert all(folder.is_relative_to(own.folder) for folder in adapters_of(rewriter, system))
+    assert "5" in rewrite(own, "It is 5 now.", ["We must act now."]).text
 
 
 @each_lesson

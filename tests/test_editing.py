@@ -39,7 +39,8 @@ def test_a_rewording_is_fitted_into_its_sentence(text, offered):
 
 
 @pytest.mark.parametrize(
-    "text, kept", [("I am going to Leeds.", "to Leeds"), ("We saw Big Ben.", "Big Ben"), ("A big-endian bug.", "big-")]
+    "text, kept",
+    [("I am going to Leeds.", "to Leeds"), ("We saw Big Ben.", "Big Ben"), ("It is a big-endian bug.", "a big-")],
 )
 def test_other_senses_names_and_compounds_are_left_alone(text, kept):
     assert all(kept in variant and "gonna" not in variant for variant in reworded(text))
@@ -67,12 +68,8 @@ def test_an_unusual_mark_must_be_the_targets():
 
 
 def test_neighbouring_rewordings_clash():
-    text, very, big, now = (
-        "very big right now",
-        Edit(0, 4, "so", True),
-        Edit(5, 8, "large", True),
-        Edit(9, 18, "", True),
-    )
+    text = "very big right now"
+    very, big, now = Edit(0, 4, "so", True), Edit(5, 8, "large", True), Edit(15, 18, "away", True)
     assert clash(text, very, big) and clash(text, big, Edit(5, 6, "B")) and not clash(text, very, now)
 
 

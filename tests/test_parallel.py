@@ -15,7 +15,8 @@ from support import ROOT
 
 from astrapop_lib import hardware, parallel
 from astrapop_lib.errors import UserError
-from astrapop_lib.run import Run, read_json
+from astrapop_lib.run import Run
+from astrapop_lib.storage import read_json
 from astrapop_lib.training.fit import load_history
 
 pytestmark = pytest.mark.skipif(hardware.device().type != "cpu", reason="these processes share one CPU")

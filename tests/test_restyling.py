@@ -22,6 +22,7 @@ from astrapop_lib.policy.sampling import sample
 from astrapop_lib.resources import resource
 from astrapop_lib.scorers.facts import faults
 from astrapop_lib.training import online
+from astrapop_lib.training.grpo import optimise_grpo
 from astrapop_lib.training.onehop import restylings
 from astrapop_lib.training.pairs import Pair
 from astrapop_lib.training.sft import sft_loss
@@ -80,17 +81,15 @@ def policy(tiny_settings):
     return with_new_adapter(load_policy(tiny_settings), tiny_settings.lora)
 
 
-@pytest.mark.parametrize("loss", ["cpo", "dpo"])
+@pytest.mark.parametrize("loss", ["cpo", "dpo", "grpo"])
 def test_each_method_raises_a_plain_reward(policy, loss):
     def mean_reward():
         prompts = [policy.prompter.prompt(r.neutral, r.exemplars) for r in REQUESTS]
         return pd.Series(count_e([], [s.text for s in sample(policy, prompts, 0.3, 99)])).mean()
 
-    settings = OnlineSettings(samples=8, rounds=4, batch=4, rate=1e-2, temperature=0.3, warmup=0).model_copy(
-        update={"loss": loss}
-    )
-    before = mean_reward()
-    online.optimise_online(policy, REQUESTS, count_e, settings, 0)
+    settings = OnlineSettings(samples=8, rounds=4, batch=4, rate=1e-2, temperature=0.3, warmup=0)
+    before, optimise = mean_reward(), optimise_grpo if loss == "grpo" else online.optimise_online
+    optimise(policy, REQUESTS, count_e, settings.model_copy(update={"loss": loss}), 0)
     assert mean_reward() > before + 0.01
 
 

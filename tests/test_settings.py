@@ -56,7 +56,7 @@ def test_a_bad_setting_is_named(profile, overrides, message):
 
 def test_lesson_ranges():
     assert parse_lessons("9, 1-3,2") == [1, 2, 3, 9]
-    assert parse_lessons("8-17") == [8, 9, 17]
+    assert parse_lessons("8-17") == [8, 9, 10, 11, 17]
     for text in ["0", "3-1", "one", "1-99", ""]:
         with pytest.raises(UserError, match="--lessons"):
             parse_lessons(text)

@@ -107,6 +107,25 @@ def test_the_cost_is_told_before_the_first_request(server, ask, monkeypatch):
     assert estimate_cost([teacher_prompt("a" * 4000)] * 1000, TeacherSettings()) == pytest.approx(1.7, abs=0.02)
 
 
+def test_the_cap_stops_requests_and_holds_over_attempts(server, ask):
+    """The mock reports no usage, so each request counts at the most that it could cost: a dollar."""
+    prices = {"input_price": 0, "output_price": 1e4, "max_tokens": 100, "concurrency": 1}
+    with pytest.raises(UserError, match="max_dollars is 2.5"):
+        ask(["a" * 4000], max_dollars=2.5, **prices)
+    assert not server.requests
+    for _ in range(2):
+        with pytest.raises(UserError, match=r"on top of the \$2.0000"):
+            ask(["a", "b", "c"], max_dollars=2.5, **prices)
+    assert ask(["a", "b", "c"], max_dollars=3, **prices) == [Reply("A"), Reply("B"), Reply("C")]
+    assert len(server.requests) == 3
+
+
+def test_a_users_own_paraphrases_are_kept(server, tmp_path):
+    changes = {"teacher": {"kind": "api", "base_url": server.url}, "corpus.path": "mine.csv"}
+    rows = pd.DataFrame({"text": ["a", "b"], "neutral": ["mine", ""]})
+    assert ask_teacher(rows, Run.open("smoke", tmp_path, changes)) == [Reply("mine"), Reply("B")]
+
+
 def test_openais_key_is_not_sent_elsewhere(server, ask, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "secret")
     ask(["a"])

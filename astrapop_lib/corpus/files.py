@@ -1,19 +1,30 @@
 """Read a user's text files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise, zip_longest
 from pathlib import Path
+from typing import TextIO
 
 from astrapop_lib.errors import UserError
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
     """Line endings stay as they are, so that a rewritten file keeps them."""
     try:
-        return path.read_bytes().decode("utf-8-sig")
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
     except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+        raise UserError(
+            f"{path} is not UTF-8 text. Save it again with the encoding UTF-8 (in Excel, as CSV UTF-8)."
+        ) from None
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        return file.read()
 
 
 def split_samples(text: str) -> list[str]:

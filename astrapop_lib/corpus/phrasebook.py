@@ -79,6 +79,7 @@ def _matches(text: str) -> Iterator[tuple[int, int, str, str, Rule]]:
         before = "^" if i == 0 or _CLAUSE_END.search(gaps[i]) else keys[i - 1]
         for j in range(i + 1, min(i + LONGEST, len(found)) + 1):
             after = "$" if j == len(found) or _CLAUSE_END.search(gaps[j]) else keys[j]
+            after += "-" * (after != "$" and gaps[j + 1] == "-")  # "big" in "big-endian" is no neighbour
             for rule in _rules().get(tuple(keys[i:j]), ()):
                 yield found[i].start(), found[j - 1].end(), before, after, rule
             if gaps[j] != " ":

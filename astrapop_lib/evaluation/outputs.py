@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from astrapop_lib.corpus.course import load_corpus, prepare_corpus, read_table, write_table
+from astrapop_lib.corpus.course import load_corpus, prepare_corpus
 from astrapop_lib.corpus.requests import Request
+from astrapop_lib.corpus.tables import read_table, write_table
 from astrapop_lib.inference import paraphrase, transfer
 from astrapop_lib.run import Run, Stage, stage
 from astrapop_lib.tasks import evaluation_jobs

@@ -6,16 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from astrapop_lib.corpus.course import load_corpus, prepare_corpus, read_table, write_table
+from astrapop_lib.corpus.course import load_corpus, prepare_corpus
+from astrapop_lib.corpus.tables import read_csv, read_table, write_csv, write_table
 from astrapop_lib.evaluation.judge import Judge, fit_judges
 from astrapop_lib.evaluation.metrics import joint, style_scores_per_job
 from astrapop_lib.evaluation.outputs import TRANSFERS, load_outputs, paraphrase_jobs, requests_of
 from astrapop_lib.evaluation.significance import mean_of, paired_bootstrap, resampled_t_test
 from astrapop_lib.inference import OPTIMISED
 from astrapop_lib.progress import progress
-from astrapop_lib.run import Run, stage, write_json
+from astrapop_lib.run import Run, stage
 from astrapop_lib.scorers.meaning import meaning_similarity
 from astrapop_lib.scorers.reward import StyleReward
+from astrapop_lib.storage import write_json
 from astrapop_lib.training.encoder import train_encoder
 from astrapop_lib.training.rollouts import load_reward
 
@@ -43,22 +45,24 @@ def score_jobs(jobs: pd.DataFrame, reward: StyleReward, judges: Mapping[str, Jud
     return pd.concat(tables, ignore_index=True)
 
 
-def _against_sft(scores: pd.DataFrame) -> Iterator[tuple[dict[str, object], pd.DataFrame, pd.DataFrame]]:
-    """Each system's scores beside SFT's for the same pairs. Pairs that a judge cannot tell apart are left out."""
+def _against(scores: pd.DataFrame, baseline: str) -> Iterator[tuple[dict[str, object], pd.DataFrame, pd.DataFrame]]:
+    """Each system's scores beside the baseline's. Pairs of authors whom a judge cannot tell apart are left out."""
     for (test_set, judge), group in scores.dropna().groupby(["test_set", "judge"]):
         for system, own in group.groupby("system", sort=False):
-            yield {"test_set": test_set, "system": system, "judge": judge}, own, group[group["system"] == "sft"]
+            yield {"test_set": test_set, "system": system, "judge": judge}, own, group[group["system"] == baseline]
 
 
-def result_table(scores: pd.DataFrame, resamples: int, seed: int) -> pd.DataFrame:
-    """One split's means, with the interval of the gain in joint over SFT and every other test of that gain."""
+def result_table(scores: pd.DataFrame, resamples: int, seed: int, baseline: str = "sft") -> pd.DataFrame:
+    """One split's means, with the interval of the gain in joint over the baseline and every other test of that gain."""
     rows = []
-    for labels, own, sft in _against_sft(scores):
+    for labels, own, base in _against(scores, baseline):
         row = labels | {name: own[name].mean() for name in ("toward", "away", "sbert", "confusion", "reward")}
         row["joint"] = float(joint(*(own[name].mean() for name in ("toward", "away", "sbert"))))
-        row["gain_low"], row["gain_high"] = paired_bootstrap(own, sft, resamples, seed)
-        row["reward_gain_low"], row["reward_gain_high"] = paired_bootstrap(own, sft, resamples, seed, mean_of("reward"))
-        row["t"], row["p"] = resampled_t_test(own, sft, seed)
+        row["gain_low"], row["gain_high"] = paired_bootstrap(own, base, resamples, seed)
+        row["reward_gain_low"], row["reward_gain_high"] = paired_bootstrap(
+            own, base, resamples, seed, mean_of("reward")
+        )
+        row["t"], row["p"] = resampled_t_test(own, base, seed)
         rows.append(row | {"pairs": len(own)})
     return pd.DataFrame(rows)
 
@@ -89,7 +93,7 @@ def evaluate(run: Run, out: Path) -> None:
         split: result_table(rows, settings.bootstrap, run.settings.seed) for split, rows in scores.groupby("split")
     }
     for split, table in tables.items():
-        table.to_csv(out / f"{split!s}.csv", index=False)
+        write_csv(table, out / f"{split!s}.csv")
     write_json(out / "picked.json", pick_system(tables["valid"], settings.max_sbert_drop))
 
 
@@ -98,11 +102,11 @@ def load_scores(run: Run) -> pd.DataFrame:
 
 
 def load_results(run: Run, split: str = "test") -> pd.DataFrame:
-    return pd.read_csv(evaluate.output(run) / f"{split}.csv")
+    return read_csv(evaluate.output(run) / f"{split}.csv")
 
 
 def write_results(run: Run) -> pd.DataFrame:
     """Put the test authors' table in the run folder as results.csv."""
     table = load_results(run)[COLUMNS].round(4)
-    table.to_csv(run.folder / "results.csv", index=False)
+    write_csv(table, run.folder / "results.csv")
     return table

@@ -18,6 +18,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 from astrapop_lib import hardware
 from astrapop_lib.config import LoraSettings, PolicySettings, SamplingSettings, Settings
 from astrapop_lib.errors import UserError
+from astrapop_lib.hub import fetching
 from astrapop_lib.policy.attention import ATTENTION
 from astrapop_lib.policy.kernels import speed_up
 from astrapop_lib.policy.prompts import Prompter
@@ -34,7 +35,10 @@ class Policy:
 
 @functools.lru_cache(maxsize=2)
 def load_prompter(settings: PolicySettings) -> Prompter:
-    return Prompter(AutoTokenizer.from_pretrained(settings.model, trust_remote_code=False), settings.max_prompt_tokens)
+    with fetching(settings.model):
+        return Prompter(
+            AutoTokenizer.from_pretrained(settings.model, trust_remote_code=False), settings.max_prompt_tokens
+        )
 
 
 def load_policy(settings: Settings, adapters: Sequence[Path] = ()) -> Policy:
@@ -43,14 +47,15 @@ def load_policy(settings: Settings, adapters: Sequence[Path] = ()) -> Policy:
     if settings.policy.four_bit and not _import_bitsandbytes():
         raise UserError("policy.four_bit needs the bitsandbytes package: `pip install bitsandbytes`.")
     four_bit = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": dtype}
-    model: Any = AutoModelForCausalLM.from_pretrained(
-        settings.policy.model,
-        dtype=dtype,
-        device_map=hardware.device(),
-        quantization_config=BitsAndBytesConfig(**four_bit) if settings.policy.four_bit else None,
-        trust_remote_code=False,
-        use_kernels=False,  # they are remote code, and `train()` would put them in place of our layers
-    )
+    with fetching(settings.policy.model):
+        model: Any = AutoModelForCausalLM.from_pretrained(
+            settings.policy.model,
+            dtype=dtype,
+            device_map=hardware.device(),
+            quantization_config=BitsAndBytesConfig(**four_bit) if settings.policy.four_bit else None,
+            trust_remote_code=False,
+            use_kernels=False,  # they are remote code, and `train()` would put them in place of our layers
+        )
     _check_attention(model, settings)
     model.set_attn_implementation(ATTENTION)
     _merge(model.requires_grad_(False).eval(), adapters)

@@ -14,8 +14,10 @@ from torch.nn import functional as F
 from transformers import AutoModel, AutoTokenizer
 
 from astrapop_lib import hardware
+from astrapop_lib.checkpoints import remembered_cache
 from astrapop_lib.config import EncoderSettings
 from astrapop_lib.errors import UserError
+from astrapop_lib.hub import fetching
 from astrapop_lib.policy.models import ADAPTER_SCALE, add_adapter
 
 Embed = Callable[[Sequence[Sequence[str]]], NDArray[np.float32]]  # sets of texts -> one unit vector each
@@ -35,11 +37,12 @@ class AuthorEncoder(nn.Module):
     def __init__(self, settings: EncoderSettings, precision: hardware.Precision) -> None:
         super().__init__()
         self.max_tokens, self.compute_type = settings.max_tokens, hardware.dtype(precision)
-        self.tokenizer = AutoTokenizer.from_pretrained(settings.backbone, trust_remote_code=False)
-        self.backbone = AutoModel.from_pretrained(
-            settings.backbone, num_hidden_layers=settings.layers, dtype=torch.float32,
-            attn_implementation="eager", trust_remote_code=False,
-        )  # fmt: skip
+        with fetching(settings.backbone):
+            self.tokenizer = AutoTokenizer.from_pretrained(settings.backbone, trust_remote_code=False)
+            self.backbone = AutoModel.from_pretrained(
+                settings.backbone, num_hidden_layers=settings.layers, dtype=torch.float32,
+                attn_implementation="eager", trust_remote_code=False,
+            )  # fmt: skip
         self.backbone.pooler = None
         self.backbone.embeddings.requires_grad_(False)
         if settings.rank:
@@ -50,7 +53,7 @@ class AuthorEncoder(nn.Module):
         # Pretrained text vectors all point nearly the same way; centring them makes cosines informative at once.
         self.norm = nn.BatchNorm1d(self.backbone.config.hidden_size, affine=False)
         self.project = nn.Linear(self.backbone.config.hidden_size, settings.size)
-        self.known: dict[str, Tensor] = {}
+        self.known: dict[str, Tensor] = remembered_cache()
         self.to(hardware.device())
 
     def train(self, mode: bool = True) -> "AuthorEncoder":
@@ -115,8 +118,9 @@ class PublishedLuar:
         if not settings.trust_remote_code:
             raise UserError(f"{settings.published} runs code of its own. Set encoder.trust_remote_code to allow that.")
         self.max_tokens = settings.max_tokens
-        self.tokenizer = AutoTokenizer.from_pretrained(settings.published, trust_remote_code=True)
-        self.model: Any = AutoModel.from_pretrained(settings.published, trust_remote_code=True)
+        with fetching(settings.published):
+            self.tokenizer = AutoTokenizer.from_pretrained(settings.published, trust_remote_code=True)
+            self.model: Any = AutoModel.from_pretrained(settings.published, trust_remote_code=True)
         self.model.to(hardware.device()).eval()
 
     @torch.no_grad()

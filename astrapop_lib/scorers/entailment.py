@@ -8,15 +8,17 @@ from numpy.typing import NDArray
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from astrapop_lib import hardware
+from astrapop_lib.hub import fetching
 
 
 class Entailment:
     def __init__(self, model_name: str, precision: hardware.Precision) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(model_name, trust_remote_code=False)
-        self.model = AutoModelForSequenceClassification.from_pretrained(
-            model_name, dtype=hardware.dtype(precision), device_map=hardware.device(),
-            attn_implementation="eager", trust_remote_code=False,
-        )  # fmt: skip
+        with fetching(model_name):
+            self.tokenizer = AutoTokenizer.from_pretrained(model_name, trust_remote_code=False)
+            self.model = AutoModelForSequenceClassification.from_pretrained(
+                model_name, dtype=hardware.dtype(precision), device_map=hardware.device(),
+                attn_implementation="eager", trust_remote_code=False,
+            )  # fmt: skip
         self.label = {name.lower(): index for name, index in self.model.config.label2id.items()}["entailment"]
 
     @torch.inference_mode()

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astrapop_lib import hardware
+from astrapop_lib.hub import fetching
 from astrapop_lib.progress import progress
 
 
@@ -14,7 +15,8 @@ class Meaning:
         from sentence_transformers import SentenceTransformer  # slow to import, and most lessons never need it
 
         options = {"dtype": hardware.dtype(precision), "attn_implementation": "eager"}
-        self.model = SentenceTransformer(model_name, device=str(hardware.device()), model_kwargs=options)
+        with fetching(model_name):
+            self.model = SentenceTransformer(model_name, device=str(hardware.device()), model_kwargs=options)
 
     def __call__(
         self, texts: Sequence[str], others: Sequence[str], on_texts: Callable[[int], object] = lambda count: None

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from astrapop_lib.config import RewardSettings
-from astrapop_lib.corpus.requests import Request, Texts
+from astrapop_lib.corpus.requests import Request
 from astrapop_lib.policy.prompts import Prompter
 from astrapop_lib.scorers.authors import Embed
 
@@ -31,17 +29,14 @@ class StyleReward:
     embed: Embed
     prompter: Prompter
     weights: RewardSettings
-    _authors: dict[Texts, NDArray[np.float32]] = field(default_factory=dict, repr=False)
 
     def terms(self, requests: Sequence[Request], outputs: Sequence[str]) -> pd.DataFrame:
         """Each output's reward and its parts."""
-        authors = dict.fromkeys(texts for r in requests for texts in (r.source_texts, r.target_texts))
-        if new := [texts for texts in authors if texts not in self._authors]:
-            self._authors.update(zip(new, self.embed(new), strict=True))
-        rows = []
+        sets = list(dict.fromkeys(texts for r in requests for texts in (r.source_texts, r.target_texts)))
+        authors, rows = dict(zip(sets, self.embed(sets), strict=True)), []
         for request, output, vector in zip(requests, outputs, self.embed([[o] for o in outputs]), strict=True):
-            toward = float(vector @ self._authors[request.target_texts])
-            away = 1 - float(vector @ self._authors[request.source_texts])
+            toward = float(vector @ authors[request.target_texts])
+            away = 1 - float(vector @ authors[request.source_texts])
             lengths = len(self.prompter.encode(output)), len(self.prompter.encode(request.source))
             penalty = length_penalty(*lengths, self.weights.length_alpha)
             rows.append((toward, away, penalty, combine(toward, away, penalty, self.weights)))

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from astrapop_lib import fingerprint
-from astrapop_lib.run import read_json, write_json
+from astrapop_lib.storage import read_json, write_json
 
 
 def teacher_prompt(text: str) -> str:

@@ -4,27 +4,34 @@ from pathlib import Path
 
 import pandas as pd
 
-from astrapop_lib.corpus.course import load_corpus, prepare_corpus, read_table, write_table
+from astrapop_lib.corpus.course import load_corpus, prepare_corpus
+from astrapop_lib.corpus.tables import read_table, write_table
 from astrapop_lib.errors import UserError
 from astrapop_lib.run import Run, stage
 from astrapop_lib.scorers.meaning import meaning_similarity
 from astrapop_lib.teacher.cache import Reply
 from astrapop_lib.teacher.filters import fault
+from astrapop_lib.teacher.local import ask_local
+from astrapop_lib.teacher.shipped import ask_shipped
 
 CACHE = "teacher_cache"  # beside the stage's folder, so that it outlives every rerun
 
 
-def ask_teacher(rows: pd.DataFrame, run: Run) -> list[Reply]:
+def _ask(texts: list[str], run: Run) -> list[Reply]:
     """Nothing is sent anywhere unless `teacher.kind` is `api`."""
     if run.settings.teacher.kind == "api":
-        from astrapop_lib.teacher.api import ask_api
+        from astrapop_lib.teacher.api import ask_api  # slow to import
 
-        return ask_api(rows["text"].tolist(), run.settings.teacher, run.folder / CACHE)
-    if run.settings.teacher.kind == "local":
-        from astrapop_lib.teacher.local import ask_local
+        return ask_api(texts, run.settings.teacher, run.folder / CACHE)
+    return (ask_local if run.settings.teacher.kind == "local" else ask_shipped)(texts, run.settings, run.folder / CACHE)
 
-        return ask_local(rows["text"].tolist(), run.settings, run.folder / CACHE)
-    return [Reply(text) for text in rows["neutral"]]
+
+def ask_teacher(rows: pd.DataFrame, run: Run) -> list[Reply]:
+    """A user's own paraphrases are always kept. The course's are replaced if a teacher is named."""
+    keep = run.settings.teacher.kind == "shipped" or run.settings.corpus.path
+    given = rows["neutral"].tolist() if keep else [""] * len(rows)
+    replies = iter(_ask([text for text, neutral in zip(rows["text"], given, strict=True) if not neutral], run))
+    return [Reply(neutral) if neutral else next(replies) for neutral in given]
 
 
 def check_replies(texts: list[str], replies: list[Reply], run: Run) -> pd.DataFrame:

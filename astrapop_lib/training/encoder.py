@@ -15,6 +15,7 @@ from torch import Tensor
 
 from astrapop_lib.config import EncoderSettings, TrainSettings
 from astrapop_lib.corpus.course import load_corpus, prepare_corpus, texts_by_author
+from astrapop_lib.corpus.tables import write_csv
 from astrapop_lib.corpus.twins import load_twins
 from astrapop_lib.errors import UserError
 from astrapop_lib.run import Run, stage
@@ -100,7 +101,7 @@ def train_encoder(run: Run, out: Path) -> None:
         batches = _batches(pd.concat([train, *more]), settings.steps, settings, seed)
         save_history(fit("encoder", encoder, loss, batches, validate, schedule, seed), out)
         encoder.save(out)
-    held_out_recall(load_embedder(settings, run.settings.precision, out), valid).to_csv(out / "recall.csv", index=False)
+    write_csv(held_out_recall(load_embedder(settings, run.settings.precision, out), valid), out / "recall.csv")
 
 
 def load_encoder(run: Run) -> Embed:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
 from astrapop_lib import parallel
+from astrapop_lib.checkpoints import resumable
 from astrapop_lib.config import TrainSettings
 from astrapop_lib.progress import progress
 
@@ -72,11 +73,11 @@ def fit(
     warmup = math.ceil(settings.warmup * (len(updates) if settings.warmup < 1 else 1))
     optimizer, checks = _optimizer(weights, settings), check_steps(len(updates), settings.checks * settings.epochs)
     schedule = get_linear_schedule_with_warmup(optimizer, warmup, len(updates))
-    lowest, best = math.inf, list[Tensor]()
+    best: dict[str, Any] = {"loss": math.inf, "weights": []}
     with progress(label, len(updates)) as bar:
         model.eval()
         history: list[dict[str, Any]] = [{"split": "valid", "step": 0, **validate()}]
-        for step, update in enumerate(updates):
+        for step, update in resumable(updates, model, optimizer, schedule, history, best):
             model.train()
             for batch in update:
                 value, stats = loss(model, batch)
@@ -87,10 +88,10 @@ def fit(
             if step + 1 in checks:
                 model.eval()
                 history.append({"split": "valid", "step": step + 1, **validate()})
-                if settings.keep == "best" and history[-1]["loss"] < lowest:
-                    lowest, best = history[-1]["loss"], [weight.detach().clone() for weight in weights]
-            bar.update()
-    for weight, kept in zip(weights, best, strict=False):
+                if settings.keep == "best" and history[-1]["loss"] < best["loss"]:
+                    best.update(loss=history[-1]["loss"], weights=[weight.detach().clone() for weight in weights])
+            bar.update(step + 1 - bar.n)
+    for weight, kept in zip(weights, best["weights"], strict=False):
         weight.data.copy_(kept)
     return pd.DataFrame(history)
 

@@ -54,6 +54,15 @@ def optimise_online(
     return pd.concat(history, ignore_index=True)
 
 
+def distil(
+    policy: Policy, requests: Sequence[Request], reward: Reward, settings: OnlineSettings, seed: int
+) -> pd.DataFrame:
+    """Sample in two hops, then learn to write the best sample straight from the source."""
+    table = sample_pairs(policy, requests, reward, settings, seed)
+    batches = batched(encode_pairs(table.assign(neutral=table["source"]), policy.prompter), settings.batch)
+    return fit("distilling", policy.model, partial(best_sample_loss, beta=0), batches, dict, settings, seed).dropna()
+
+
 def load_faithful_reward(run: Run, settings: OnlineSettings) -> FaithfulReward:
     meaning = Meaning(run.settings.filters.meaning_model, run.settings.precision)
     return FaithfulReward(load_reward(run), meaning, settings.meaning, settings.faults)

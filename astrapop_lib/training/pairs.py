@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from astrapop_lib.checkpoints import resumable
 from astrapop_lib.config import RolloutSettings
-from astrapop_lib.corpus.course import read_table, write_table
 from astrapop_lib.corpus.requests import Request
+from astrapop_lib.corpus.tables import read_table, write_table
 from astrapop_lib.errors import UserError
 from astrapop_lib.policy.models import Policy, load_policy
 from astrapop_lib.policy.prompts import Example, Prompter
@@ -34,9 +35,9 @@ def best_and_worst(rewards: Sequence[float]) -> tuple[int, int] | None:
 def sample_pairs(
     policy: Policy, requests: Sequence[Request], reward: Reward, settings: RolloutSettings, seed: int
 ) -> pd.DataFrame:
-    rows = []
-    with progress("pairs", len(requests)) as bar:
-        for index, batch in enumerate(batched(requests, max(policy.sampling.rows // settings.samples, 1))):
+    rows, batches = list[dict[str, object]](), batched(requests, max(policy.sampling.rows // settings.samples, 1))
+    with progress("pairs", len(batches)) as bar:
+        for index, batch in resumable(batches, rows):
             rollout = roll_out(policy, batch, reward, settings, [seed, index])
             groups = batched(rollout.samples, settings.samples)
             for request, samples, rewards in zip(batch, groups, rollout.rewards.tolist(), strict=True):
@@ -45,7 +46,7 @@ def sample_pairs(
                     for side, i in zip(("chosen", "rejected"), picked, strict=True):
                         row |= {side: samples[i].text, f"{side}_ids": samples[i].ids, f"{side}_reward": rewards[i]}
                     rows.append(row)
-            bar.update(len(batch))
+            bar.update(index + 1 - bar.n)
     if not rows:
         raise UserError(
             "Every prompt's samples had the same reward, so there are no pairs. Check the reward's weights."

@@ -6,7 +6,7 @@ prompt's samples. A value head needs thousands of updates to learn which prompts
 
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from astrapop_lib.checkpoints import resumable
 from astrapop_lib.config import PpoSettings
 from astrapop_lib.corpus.requests import Request
 from astrapop_lib.policy.logprobs import Scored, score_completions
@@ -104,19 +105,26 @@ class Ppo:
         )
         return stats | {name: sum(u[name] for u in updates) / len(updates) for name in updates[0]}
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"scale": asdict(self.scale), "kl_weight": self.kl_weight}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.scale, self.kl_weight = ppo_math.RunningScale(**state["scale"]), state["kl_weight"]
+
     def train(self, requests: Sequence[Request], validate: Callable[[], Stats]) -> pd.DataFrame:
         """Returns a row per rollout and per validation."""
         batches = batched(requests, self.settings.batch) * self.settings.epochs
         checks = check_steps(len(batches), self.settings.checks * self.settings.epochs)
         with progress("ppo", len(batches)) as bar:
             history: list[dict[str, Any]] = [{"split": "valid", "step": 0, **validate()}]
-            for step, batch in enumerate(batches):
+            changing = self.policy.model, self.value_head, self.optimizer, self.rng, self, history
+            for step, batch in resumable(batches, *changing):
                 if self.settings.decay:
                     self.optimizer.param_groups[0]["lr"] = self.settings.rate * (1 - step / len(batches))
                 history.append({"split": "train", "step": step, **self.step(batch)})
                 if step + 1 in checks:
                     history.append({"split": "valid", "step": step + 1, **validate()})
-                bar.update()
+                bar.update(step + 1 - bar.n)
         return pd.DataFrame(history)
 
 

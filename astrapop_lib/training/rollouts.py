@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from astrapop_lib import parallel
 from astrapop_lib.config import RolloutSettings
 from astrapop_lib.corpus.requests import Request
+from astrapop_lib.corpus.tables import read_csv
 from astrapop_lib.policy.models import Policy, load_policy, load_prompter, with_new_adapter
 from astrapop_lib.policy.prompts import Example
 from astrapop_lib.policy.sampling import Sample, sample
@@ -37,7 +37,7 @@ def start_from_sft(run: Run, *further: Path) -> Policy:
 
 def load_reward(run: Run) -> StyleReward:
     """Refuses an encoder that did no better than chance on the validation authors."""
-    require_better_than_chance(pd.read_csv(train_encoder.output(run) / "recall.csv"), run.settings.encoder.min_lift)
+    require_better_than_chance(read_csv(train_encoder.output(run) / "recall.csv"), run.settings.encoder.min_lift)
     return StyleReward(load_encoder(run), load_prompter(run.settings.policy), run.settings.reward)
 
 
