@@ -86,9 +86,9 @@ class TransferSettings(SftSettings):
 
 class OneHopSettings(TransferSettings):
     exemplars: int = Field(5, ge=1, description="Most texts of the target author in a one-hop prompt")
-    wordings: float = Field(0.5, gt=0, description="Weight in the mixture of invented writers' wordings")
-    twins: float = Field(0.35, ge=0, description="Weight of the twin messages")
-    corpus: float = Field(0.15, ge=0, description="Weight of the corpus's paraphrases and originals")
+    wordings: float = Field(0.15, gt=0, description="Weight in the mixture of invented writers' wordings")
+    twins: float = Field(0.2, ge=0, description="Weight of the twin messages")
+    corpus: float = Field(0.65, ge=0, description="Weight of the corpus's paraphrases and originals")
 
 
 class EncoderSettings(Section):
@@ -142,14 +142,15 @@ class OnlineSettings(PreferenceSettings, RolloutSettings):
 
 
 class ComparisonSettings(Section):
+    guidance: float = Field(1.5, ge=0, description="Weight of contrastive guidance in the one-hop recipe's samples")
     best_of: int = Field(2, ge=2, description="Samples among which lesson 10 lets every system choose")
 
 
 class AdaptationSettings(TrainSettings):
     rate: float = Field(6e-4, gt=0, description="Peak learning rate of the supervised part")
-    rows: int = Field(480, ge=8, description="Most supervised rows; half of them are the corpus's")
-    prompts: int = Field(96, ge=2, description="Prompts of online CPO")
-    jobs: int = Field(6, ge=2, description="Source authors rewritten for validation, and again for the test")
+    rows: int = Field(384, ge=8, description="Most supervised rows; half of them are the corpus's")
+    prompts: int = Field(72, ge=2, description="Prompts of online CPO")
+    jobs: int = Field(4, ge=2, description="Source authors rewritten for validation, and again for the test")
 
 
 class PpoSettings(RolloutSettings):
@@ -224,8 +225,8 @@ class Settings(Section):
     dpo: PreferenceSettings = PreferenceSettings(rate=3.5e-4)
     cpo: PreferenceSettings = PreferenceSettings(rate=9e-4, beta=0.15)
     inference: InferenceSettings = InferenceSettings()
-    onehop: OneHopSettings = OneHopSettings(rows=1200, per_target=8, valid_rows=48)
-    online: OnlineSettings = OnlineSettings(prompts=288, per_target=8, rate=6e-4, beta=0.15)
+    onehop: OneHopSettings = OneHopSettings(rows=1040, per_target=8, valid_rows=32, checks=1)
+    online: OnlineSettings = OnlineSettings(prompts=240, per_target=8, rate=6e-4, beta=0.15)
     ablation: OnlineSettings = OnlineSettings(prompts=96, per_target=4, rate=9e-4, beta=0.15, batch=8, warmup=0)
     comparison: ComparisonSettings = ComparisonSettings()
     adaptation: AdaptationSettings = AdaptationSettings()

@@ -21,7 +21,7 @@ from astrapop_lib.scorers.facts import faults
 
 # All but the first two are in units of log-odds.
 EDIT_LEVEL = 3  # what a one-hop policy is told while it weighs edits
-STRANGERS = 6  # fewest texts in a contrast
+STRANGERS = 6  # other people's texts, which fill up a contrast where the source's author has few
 REWORDING_FLOOR = -10  # at full strength; an edit with a worse fit seldom reads well
 RETYPING_FLOOR = -14
 BONUS = 7  # for a change of words, at full strength
@@ -35,10 +35,8 @@ class Option(NamedTuple):
 
 
 def _contrast(request: Request, strangers: Texts) -> Texts:
-    """The half of the source author's texts that lacks this one, which the policy would only copy."""
-    own, half = request.source_texts, len(request.source_texts) // 2
-    other = [text for text in (own[half:] if request.source in own[:half] else own[:half]) if text != request.source]
-    return (*other, *strangers)[: max(len(other), STRANGERS)][: max(len(request.exemplars), 2)]
+    own = request.contrast()
+    return own + strangers[len(own) : len(request.exemplars) + 1]
 
 
 def _drafts(policy: Policy, requests: Sequence[Request], one_hop: bool) -> list[str]:

@@ -18,9 +18,11 @@ ONE_HOP = ("onehop", "online", "adapted")
 TRAINED_ON = {**dict.fromkeys(OPTIMISED, "sft"), "onehop": "sft", "online": "onehop", "adapted": "online"}
 
 
-def write(policy: Policy, prompts: Sequence[Prompt], temperature: float, seed: Sequence[int]) -> list[Sample]:
+def write(
+    policy: Policy, prompts: Sequence[Prompt], temperature: float, seed: Sequence[int], guidance: float = 0
+) -> list[Sample]:
     with progress("writing", len(prompts)) as bar:
-        return sample(policy, prompts, temperature, seed, bar.update)
+        return sample(policy, prompts, temperature, seed, bar.update, guidance)
 
 
 def generate(

@@ -40,10 +40,10 @@ def test_a_rewording_is_fitted_into_its_sentence(text, offered):
 
 @pytest.mark.parametrize(
     "text, kept",
-    [("I am going to Leeds.", "to Leeds"), ("We saw Big Ben.", "Big Ben"), ("It is a big-endian bug.", "a big-")],
+    [("I am going to Leeds.", "to Leeds"), ("We saw Big Ben.", "Big Ben"), ("A big-endian bug.", "ig-endian")],
 )
 def test_other_senses_names_and_compounds_are_left_alone(text, kept):
-    assert all(kept in variant and "gonna" not in variant for variant in reworded(text))
+    assert all(kept in variant and "gonna" not in variant and "really big" not in variant for variant in reworded(text))
 
 
 def test_a_malformed_rule_is_named():

@@ -53,6 +53,11 @@ def test_json_lines_parquet_and_folders_give_the_same(tmp_path):
     assert read_corpus(tmp_path / "a").skipped.total() == 1
 
 
+def test_one_name_in_several_spellings_is_one_author(tmp_path):
+    path = save(tmp_path / "a.csv", "author,text\nRené Li,a\nRENE\u0301  LI,b\n")
+    assert read_corpus(path).by_author() == {"René Li": ["a", "b"]}
+
+
 def test_quotes_in_an_unquoted_tsv_are_text(tmp_path):
     path = save(tmp_path / "a.tsv", 'author\ttext\nAnn\t"Hi, she said\nBob\tBye" he said\n')
     assert read_corpus(path).by_author() == {"Ann": ['"Hi, she said'], "Bob": ['Bye" he said']}

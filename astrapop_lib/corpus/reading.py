@@ -1,6 +1,7 @@
 """A user's corpus as a list of texts, with an account of all that was left out."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,12 +53,13 @@ def _fault(row: Text) -> str:
 
 
 def read_corpus(path: Path) -> Corpus:
-    """Names that differ only in case or spacing are one author, under the first spelling."""
+    """Names that differ only in case, spacing or Unicode form are one author, under the first spelling."""
     corpus, spellings = Corpus(path.resolve().name if path.is_dir() else path.stem), dict[str, str]()
     for where, record in with_authors(read_records(path, corpus.skipped)):
         cells = {role: record[column] for role, column in columns_of(tuple(record), str(path)).items()}
         author, neutral, split = (_cell(cells.get(role), where) for role in ("author", "neutral", "split"))
-        author = spellings.setdefault(" ".join(author.casefold().split()), " ".join(author.split()))
+        author = " ".join(author.split())
+        author = spellings.setdefault(unicodedata.normalize("NFKC", author).casefold(), author)
         several = isinstance(cells.get("text"), list)
         for text in cells["text"] if several else [cells.get("text")]:
             row = Text(author, _cell(text, where), "" if several else neutral, split.lower())

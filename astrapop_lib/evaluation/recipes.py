@@ -1,6 +1,7 @@
 """The one-hop recipe against the paper's on the test authors, with one sample and with the best of several."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -31,19 +32,30 @@ def asked_of(run: Run, system: str, jobs: pd.DataFrame) -> list[Request]:
     return [request.in_one_hop(edits) if system in ONE_HOP else request for request in requests_of(jobs)]
 
 
-def answer(run: Run, policy: Policy, requests: Sequence[Request], luck: int = 2) -> list[str]:
+def answer(run: Run, policy: Policy, requests: Sequence[Request], guided: bool = False, luck: int = 2) -> list[str]:
     """One sample for each request. With the default `luck`, the random numbers are those of lesson 8."""
-    prompts = [policy.prompter.prompt(r.neutral, r.exemplars, r.edits) for r in requests]
-    return [s.text for s in write(policy, prompts, run.settings.inference.temperature, [run.settings.seed, luck])]
+    prompt, settings = policy.prompter.prompt, run.settings
+    prompts = [
+        replace(prompt(r.neutral, r.exemplars, r.edits), contrast=prompt(r.neutral, r.contrast(), r.edits).shared)
+        for r in requests
+    ]
+    guidance = settings.comparison.guidance * guided
+    return [s.text for s in write(policy, prompts, settings.inference.temperature, [settings.seed, luck], guidance)]
 
 
-@stage("online_rewrites", settings=[*SETTINGS, "online"], needs=[paraphrase_jobs, train_online], parallel=True)
-def rewrite_in_one_hop(run: Run, out: Path) -> None:
-    jobs, policy = load_jobs(run), load_policy(run.settings, adapters_of(run, "online"))
-    write_table(with_outputs(jobs, answer(run, policy, asked_of(run, "online", jobs))), out / "rewrites.jsonl")
+def rewriting_stage(name: str, training: Stage, guided: bool, select: Callable[[pd.DataFrame], pd.DataFrame]) -> Stage:
+    sections = [*SETTINGS, "online", *(["comparison"] if guided else [])]
+
+    @stage(f"{name}_rewrites", settings=sections, needs=[paraphrase_jobs, training], parallel=True)
+    def rewrite_selected(run: Run, out: Path) -> None:
+        jobs, policy = select(load_jobs(run)), load_policy(run.settings, adapters_of(run, training.name))
+        texts = answer(run, policy, asked_of(run, training.name, jobs), guided)
+        write_table(with_outputs(jobs, texts), out / "rewrites.jsonl")
+
+    return rewrite_selected
 
 
-REWRITES = TRANSFERS | {"online": rewrite_in_one_hop}
+REWRITES = TRANSFERS | {"online": rewriting_stage("guided", train_online, True, lambda jobs: jobs)}
 
 
 def rewrites_of(run: Run, source: Stage, split: str) -> pd.DataFrame:
@@ -59,7 +71,9 @@ def _best_of_stage(system: str) -> Stage:
         """The first of the n samples is the one that the system has written already."""
         jobs, more = rewrites_of(run, REWRITES[system], "test"), run.settings.comparison.best_of - 1
         requests, policy = asked_of(run, system, jobs), load_policy(run.settings, adapters_of(run, system))
-        others = batched(answer(run, policy, [r for r in requests for _ in range(more)], luck=3), more)
+        others = batched(
+            answer(run, policy, [r for r in requests for _ in range(more)], system in ONE_HOP, luck=3), more
+        )
         candidates = [[first, *rest] for first, rest in zip(jobs["transferred"].explode(), others, strict=True)]
         ranked = rank(requests, candidates, load_faithful_reward(run, run.settings.online))
         write_table(with_outputs(jobs, [texts[0] for texts in ranked]), out / "rewrites.jsonl")

@@ -20,6 +20,7 @@ class Prompt:
 
     shared: Ids
     own: Ids
+    contrast: Ids = ()  # another `shared`, for guidance to steer away from
 
     @property
     def ids(self) -> Ids:

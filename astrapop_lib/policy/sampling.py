@@ -1,4 +1,4 @@
-"""The one sampler: temperature and nothing else, so that samples come from the distribution that is trained."""
+"""The one sampler. Training uses temperature and nothing else, so that its samples come from the policy itself."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from astrapop_lib import parallel
 from astrapop_lib.policy.decoding import Decoder
+from astrapop_lib.policy.guidance import GuidedDecoder
 from astrapop_lib.policy.models import Policy
 from astrapop_lib.policy.packing import round_up
 from astrapop_lib.policy.prompts import Ids, Prompt
@@ -30,8 +31,10 @@ def draw(logits: Tensor, temperature: float, uniform: Tensor) -> Tensor:
 
 
 @torch.inference_mode()
-def _sample_batch(policy: Policy, prompts: Sequence[Prompt], temperature: float, uniform: Tensor) -> list[list[int]]:
-    decoder = Decoder(policy.model, prompts)
+def _sample_batch(
+    policy: Policy, prompts: Sequence[Prompt], temperature: float, uniform: Tensor, guidance: float
+) -> list[list[int]]:
+    decoder = GuidedDecoder(policy.model, prompts, guidance) if guidance else Decoder(policy.model, prompts)
     outputs: list[list[int]] = [[] for _ in prompts]
     live = torch.arange(len(prompts), device=uniform.device)
     finished = torch.zeros_like(live, dtype=torch.bool)
@@ -54,6 +57,7 @@ def sample(
     temperature: float,
     seed: int | Sequence[int],
     on_rows: Callable[[int], object] = lambda rows: None,
+    guidance: float = 0,
 ) -> list[Sample]:
     """One output per prompt; repeat a prompt for more. `on_rows` hears how many rows each batch finished.
 
@@ -68,7 +72,7 @@ def sample(
 
     def sample_rows(rows: Sequence[int]) -> list[list[int]]:
         numbers = torch.tensor(uniform[list(rows)], device=policy.model.device)
-        return _sample_batch(policy, [prompts[row] for row in rows], temperature, numbers)
+        return _sample_batch(policy, [prompts[row] for row in rows], temperature, numbers, guidance)
 
     samples: dict[int, Sample] = {}
     batches, was_training = -(-len(order) // (settings.rows * parallel.processes())), policy.model.training
