@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, every process would spend most of its start compiling torch and transformers.
+unexport PYTHONDONTWRITEBYTECODE
 # uv installs in a fraction of pip's time.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
 

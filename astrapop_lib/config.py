@@ -187,7 +187,7 @@ class RewritingSettings(Section):
     strength: float = Field(0.9, ge=0, le=1, description="How much a rewrite changes the words")
     guidance: float = Field(4, ge=0, description="Weight of an edit's being likelier for the target than for others")
     entailment_model: str = Field("cross-encoder/nli-MiniLM2-L6-H768", description="Checks each rewrite, both ways")
-    min_entailment: float = Field(0.8, ge=0, le=1, description="Lowest probability that passes that check")
+    min_entailment: float = Field(0.8, ge=0, le=1, description="Share of the source's own score that passes that check")
 
 
 class JobSettings(Section):

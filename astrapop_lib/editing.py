@@ -19,13 +19,13 @@ from astrapop_lib.policy.variants import Variants, log_odds
 from astrapop_lib.progress import progress
 from astrapop_lib.scorers.facts import faults
 
-# All but the first two are in units of log-odds.
 EDIT_LEVEL = 3  # what a one-hop policy is told while it weighs edits
 STRANGERS = 6  # other people's texts, which fill up a contrast where the source's author has few
-REWORDING_FLOOR = -10  # at full strength; an edit with a worse fit seldom reads well
+MARK_TEXTS = 3
+REWORDING_FLOOR = -10  # log-odds at full strength; an edit with a worse fit seldom reads well
 RETYPING_FLOOR = -14
 BONUS = 7  # for a change of words, at full strength
-LUCK = 0.5  # standard deviation of the noise that makes one seed's rewrite differ from another's
+LUCK = 0.25  # standard deviation of the noise that makes one seed's rewrite differ from another's
 
 
 class Option(NamedTuple):
@@ -39,13 +39,19 @@ def _contrast(request: Request, strangers: Texts) -> Texts:
     return own + strangers[len(own) : len(request.exemplars) + 1]
 
 
+def _a_few(texts: Texts, draft: str) -> list[str]:
+    """A draft may take only the marks that these have, so that the target's rare ones stay rare."""
+    return random.Random(draft).sample(texts, min(len(texts), MARK_TEXTS))
+
+
 def _drafts(policy: Policy, requests: Sequence[Request], one_hop: bool) -> list[str]:
     """Each source's own words, typed as the policy types them for the target."""
     prompts = [policy.prompter.prompt(r.neutral, r.exemplars, 0 if one_hop else None) for r in requests]
     drafts = []
     for request, sample in zip(requests, write(policy, prompts, 0, [0]), strict=True):
         draft = typed_like(request.source, sample.text)
-        drafts.append(draft if sample.stopped and not faults(request.source, draft) else request.source)
+        sound = sample.stopped and draft.count("(") == request.source.count("(") and not faults(request.source, draft)
+        drafts.append(draft if sound else request.source)
     return drafts
 
 
@@ -72,7 +78,7 @@ def _options(
         return [dict(zip(own, values.tolist(), strict=True)) for own, values in zip(edits, odds, strict=True)]
 
     offered = [
-        [*(rewordings(draft) if strength else []), *retypings(draft, request.target_texts)]
+        [*(rewordings(draft) if strength else []), *retypings(draft, _a_few(request.target_texts, draft))]
         for request, draft in zip(requests, drafts, strict=True)
     ]
     fits = weigh("weighing edits", [request.exemplars for request in requests], offered)

@@ -37,8 +37,10 @@ def publish(run: Run, figures: Path) -> None:
     notebooks = {path: with_outputs(path, run.folder / "executed" / path.name) for path in lesson_files().values()}
     for path, notebook in notebooks.items():
         nbformat.write(notebook, path)
-    shutil.copytree(run.folder / "figures", figures, dirs_exist_ok=True)
+    for folder in (run.folder, run.folder / "example"):  # lesson 11 has a run folder of its own
+        shutil.copytree(folder / "figures", figures, dirs_exist_ok=True)
     shutil.copyfile(run.folder / "results.csv", figures / "results_individual.csv")
+    shutil.copyfile(run.folder / "results_recipes.csv", figures / "results_recipes.csv")
 
 
 if __name__ == "__main__":

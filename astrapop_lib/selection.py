@@ -23,7 +23,8 @@ def first_faithful(
 ) -> list[str]:
     """The first candidate that breaks no rule and says the same as the source; failing that, the source.
 
-    Entailment costs the most, so it is asked last, and only until one candidate has passed.
+    Entailment costs the most, so it is asked last, and only until one candidate has passed. The model doubts
+    even that some texts follow from themselves, so `least` is a share of what it gives the source.
     """
 
     def allowed(request: Request, texts: Iterable[str]) -> Iterator[str]:
@@ -34,10 +35,11 @@ def first_faithful(
             seen.add(text)
 
     chosen, waiting = [request.source for request in requests], dict(enumerate(map(allowed, requests, candidates)))
+    needed = least * entailment.one_way(chosen, chosen)
     while tried := {row: text for row, texts in waiting.items() if (text := next(texts, None))}:
         agreements = entailment([chosen[row] for row in tried], list(tried.values()))
         for (row, text), agreement in zip(tried.items(), agreements, strict=True):
-            if agreement >= least:
+            if agreement >= needed[row]:
                 chosen[row] = text
                 del waiting[row]
     return chosen

@@ -67,6 +67,11 @@ def test_an_unusual_mark_must_be_the_targets():
     assert "It broke; we left." in {apply_edits(text, [edit]) for edit in retypings(text, ["ok; fine"])}
 
 
+@pytest.mark.parametrize("text", ["Bring rope, tape, and glue", "If you leave the lid off, it dries"])
+def test_no_retyping_cuts_a_list_or_a_condition_in_two(text):
+    assert not any(". " in edit.text for edit in retypings(text, ["ok"]))
+
+
 def test_neighbouring_rewordings_clash():
     text = "very big right now"
     very, big, now = Edit(0, 4, "so", True), Edit(5, 8, "large", True), Edit(15, 18, "away", True)

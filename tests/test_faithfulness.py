@@ -93,6 +93,7 @@ def test_the_first_candidate_that_passes_every_check_wins():
     def entailment(sources, texts):
         return np.array([0.1 if "!" in text else 0.9 for text in texts])
 
+    entailment.one_way = lambda sources, texts: np.ones(len(texts))
     assert first_faithful(requests, candidates, entailment, 0.8) == ["it is 5 now", "It is late.", "It is here."]
 
 

@@ -13,6 +13,7 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig, GPT2Config
 from astrapop_lib.config import SamplingSettings, load_settings
 from astrapop_lib.hardware import device
 from astrapop_lib.policy import attention, packing, sampling
+from astrapop_lib.policy.guidance import guide
 from astrapop_lib.policy.logprobs import score_completions
 from astrapop_lib.policy.models import load_policy, save_adapter, with_new_adapter
 from astrapop_lib.policy.packing import pack
@@ -218,3 +219,14 @@ def test_samples_depend_on_the_seed_and_not_on_the_batch_size(tiny_settings, exa
     policy, prompts = load_policy(tiny_settings), [example.prompt for example in examples]
     large, small = (replace(policy, sampling=SamplingSettings(max_new_tokens=3, rows=rows)) for rows in (64, 5))
     assert sample(large, prompts, 0.2, seed=1) == sample(small, prompts, 0.2, seed=1) != sample(large, prompts, 0.2, 2)
+
+
+def test_guided_sampling_follows_the_formula(tiny_settings):
+    policy = load_policy(tiny_settings)
+    ours, other = (policy.prompter.prompt("Hi there.", [text]) for text in ("yo", "Good day to you."))
+    (found,) = sample(policy, [replace(ours, contrast=other.shared)], 0, 0, guidance=1.5)
+    model, ids = AutoModelForCausalLM.from_pretrained(tiny_settings.policy.model), ()
+    for _ in found.ids:
+        logits = [model(torch.tensor([prompt.ids + ids])).logits[0, -1].detach() for prompt in (ours, other)]
+        ids += (int(guide(*logits, 1.5).argmax()),)
+    assert found.ids == ids != sample(policy, [ours], 0, 0)[0].ids

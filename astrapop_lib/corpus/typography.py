@@ -11,6 +11,7 @@ _PAUSES = (", ", "; ", " - ", " -- ", "- ", "—", " — ", " – ", "... ", "..
 _STOPS = (". ", "! ", ".  ")
 _ENDINGS = ("", ".", "!", "!!", "...", "..", "…")
 _AFTER_A_COMMA = {"and", "but", "so", "or", "because", "though", "although", "too", "then", "since", "if", "as"}
+_SUBORDINATORS = set("if when once while although though because since after before unless as in for with".split())
 _SENTENCE_OPENERS = re.compile(r"(?:i|you|he|she|it|we|they|the|that|this|there|but|and|so|just|my)\b", re.IGNORECASE)
 
 
@@ -28,6 +29,18 @@ def typed_like(source: str, sample: str) -> str:
     return apply_edits(source, edits)
 
 
+def _in_a_list(text: str, comma: int) -> bool:
+    """With another comma or an `and` close by, this one probably keeps items apart."""
+    before, after = text[:comma].split()[-3:], text[comma + 1 :].split()[:4]
+    return "," in "".join([*before, *after[:3]]) or not {"and", "or"}.isdisjoint(after[1:3])
+
+
+def _follows_a_clause(text: str, end: int) -> bool:
+    """Whether what comes before could stand as a sentence."""
+    found = words(re.split(r"[.!?]", text[:end])[-1])
+    return len(found) > 3 and found[0] not in _SUBORDINATORS
+
+
 def _joints(text: str, shown: str) -> Iterator[Edit]:
     pauses, stops = (
         [mark for mark in marks if mark in (", ", ". ") or re.search(rf"\w{re.escape(mark)}\w", shown)]
@@ -38,9 +51,11 @@ def _joints(text: str, shown: str) -> Iterator[Edit]:
         if mark in _STOPS:
             yield from (Edit(start, end, new) for new in stops)
             yield from (Edit(start, end + 1, new + (word if word == "I" else word[0].lower())) for new in pauses)
+        elif mark == ", " and _in_a_list(text, start):
+            continue
         elif mark in _PAUSES:
             yield from (Edit(start, end, new) for new in [*pauses, *([" "] if mark == ", " else [])])
-            if _SENTENCE_OPENERS.match(word):
+            if _SENTENCE_OPENERS.match(word) and _follows_a_clause(text, start):
                 yield Edit(start, end + 1, ". " + word[0].upper())
         elif mark == " " and word in _AFTER_A_COMMA:
             yield Edit(start, end, ", ")
@@ -58,5 +73,6 @@ def retypings(text: str, like: Sequence[str]) -> list[Edit]:
     shown = "\n".join(like)
     edits = [*_joints(text, shown), *_spellings(text, shown)]
     if ending := re.search(r"(?<=\w)[.!…]*$", text):
-        edits += [Edit(*ending.span(), new) for new in _ENDINGS if new in shown + "."]
+        endings = {".", *(sample[len(sample.rstrip(".!…")) :] for sample in like)}
+        edits += [Edit(*ending.span(), new) for new in _ENDINGS if new in endings]
     return [edit for edit in dict.fromkeys(edits) if edit.text != text[edit.start : edit.end]]

@@ -92,3 +92,11 @@ def score_ablations(run: Run, out: Path) -> None:
 
 def load_ablations(run: Run) -> pd.DataFrame:
     return read_csv(score_ablations.output(run) / "valid.csv")
+
+
+def ablation_rewrites(run: Run) -> pd.DataFrame:
+    """One row per source text, with a column for each variant."""
+    outputs = {name: _tried_on(rewrites_of(run, source, "valid")) for name, source in TRIED.items()}
+    jobs = outputs["sft"].rename(columns={"src_texts": "original"})
+    jobs = jobs.assign(**{name: table["transferred"].to_numpy() for name, table in outputs.items()})
+    return jobs.assign(**{"one exemplar": jobs["exemplars"].str[0]}).explode(["original", *TRIED], ignore_index=True)

@@ -13,7 +13,7 @@ from astrapop_lib.corpus.words import edits_for
 from astrapop_lib.evaluation.faithfulness import faithfulness
 from astrapop_lib.evaluation.judge import fit_judges
 from astrapop_lib.evaluation.outputs import SETTINGS, TRANSFERS, load_jobs, paraphrase_jobs, requests_of, with_outputs
-from astrapop_lib.evaluation.results import evaluate, load_scores, result_table, score_jobs
+from astrapop_lib.evaluation.results import COLUMNS, evaluate, load_scores, result_table, score_jobs
 from astrapop_lib.inference import ONE_HOP, adapters_of, write
 from astrapop_lib.policy.models import Policy, load_policy
 from astrapop_lib.run import Run, Stage, stage
@@ -110,8 +110,12 @@ def compare_recipes(run: Run, out: Path) -> None:
     write_csv(pd.concat(tables).merge(pd.DataFrame(kept)), out / "test.csv")
 
 
-def load_comparison(run: Run) -> pd.DataFrame:
-    return read_csv(compare_recipes.output(run) / "test.csv")
+def write_comparison(run: Run) -> pd.DataFrame:
+    """Put the table in the run folder as results_recipes.csv."""
+    table = read_csv(compare_recipes.output(run) / "test.csv")
+    table = table[["samples", *COLUMNS, "numbers", "names", "negation", "copying"]].round(4)
+    write_csv(table, run.folder / "results_recipes.csv")
+    return table
 
 
 def training_minutes(run: Run) -> dict[str, float]:
