@@ -21,7 +21,7 @@ from astrapop_lib.run import Run
 from astrapop_lib.storage import read_json, write_json
 
 # Minutes per lesson on 2 cores with bf16, for the first estimate. It is rescaled as lessons finish.
-LAPTOP_MINUTES = {1: 0.2, 2: 2.2, 3: 3.4, 4: 2.0, 5: 3.0, 6: 5.4, 7: 1.8, 8: 5.7, 9: 1.9, 17: 1.5}
+LAPTOP_MINUTES = {1: 0.2, 2: 2.2, 3: 3.4, 4: 2.0, 5: 3.0, 6: 5.4, 7: 1.8, 8: 5.7, 9: 1.9, 10: 23, 11: 3, 17: 1.5}
 
 
 def lesson_files() -> dict[int, Path]:

@@ -26,6 +26,7 @@ from astrapop_lib.training import rollouts
 from astrapop_lib.training.encoder import train_encoder
 from astrapop_lib.training.fit import save_history
 from astrapop_lib.training.grpo import optimise_grpo
+from astrapop_lib.training.hacking import tempt
 from astrapop_lib.training.onehop import train_onehop
 from astrapop_lib.training.online import distil, load_faithful_reward, optimise_online, train_online
 from astrapop_lib.training.sft import train_sft
@@ -39,7 +40,7 @@ VARIANTS: dict[str, tuple[Optimise, dict[str, Any]]] = {
     "online-cpo": (optimise_online, STYLE_ONLY),
     "online-dpo": (optimise_online, STYLE_ONLY | {"loss": "dpo"}),
     "grpo": (optimise_grpo, STYLE_ONLY),
-    "hacked": (optimise_online, STYLE_ONLY | {"loss": "dpo", "beta": 0.02, "rate": 3e-3}),
+    "hacked": (tempt, STYLE_ONLY | {"samples": 2, "epochs": 2}),
     "with-meaning": (optimise_online, {}),
     "distilled": (distil, {}),
 }
