@@ -137,7 +137,7 @@ def style_and_meaning(results: pd.DataFrame, systems: Sequence[str]) -> Figure:
         points = table.set_index("system")[["sbert", "toward"]]
         spare = itertools.cycle([PINK, RED, SKY, "black", ORANGE, BLUE, GREEN])
         for system, marker in zip(systems, itertools.cycle("Xos^DvP*"), strict=False):
-            colour, start = SYSTEM_COLOURS.get(system) or next(spare), points.loc[system].tolist()
+            colour, start = SYSTEM_COLOURS.get(system) or next(spare), points.loc[[system]].to_numpy()[0]
             axes.scatter(*start, s=50, marker=marker, color=colour, label=system)
             for end in points[points.index.str.startswith(f"{system}, best of")].to_numpy():
                 axes.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": colour})

@@ -27,7 +27,7 @@ def main() -> None:
     for count in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder:
             write_corpus(path := Path(folder, "corpus.csv"), count)
-            start, command = time.monotonic(), [Path(sys.executable).with_name("astrapop"), "corpus", path]
+            start, command = time.monotonic(), [str(Path(sys.executable).with_name("astrapop")), "corpus", str(path)]
             _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
             if status:
                 sys.exit("astrapop corpus failed")

@@ -4,6 +4,7 @@ import os
 
 import torch
 from safetensors.torch import save_file
+from transformers import set_seed
 
 from astrapop_lib import parallel
 from astrapop_lib.errors import UserError
@@ -21,7 +22,8 @@ STAGES = [sft.train_sft, pairs.make_pairs, dpo.train_dpo, cpo.train_cpo, ppo.tra
 def together(run, out):
     for each in STAGES:
         (out / each.name).mkdir()
-        each.compute(run, out / each.name)
+        set_seed(run.settings.seed)
+        each.__wrapped__(run, out / each.name)
 
     policy = rollouts.start_from_sft(run)
     prompts = [policy.prompter.prompt(f"Row {row}.", ["ok"] * (row % 3)) for row in range(11)]

@@ -18,12 +18,12 @@ _SENTENCE_OPENERS = re.compile(r"(?:i|you|he|she|it|we|they|the|that|this|there|
 def typed_like(source: str, sample: str) -> str:
     """The source's words, with the sample's case and punctuation wherever the sample copied them."""
     old, new = list(WORD.finditer(source)), list(WORD.finditer(sample))
-    keys = (["^", *("".join(words(word[0])) for word in found), "$"] for found in (old, new))
+    ours, theirs = (["^", *("".join(words(word[0])) for word in found), "$"] for found in (old, new))
     # Word 0 is the empty start of a text, and the last is its empty end.
     here, there = ([(0, 0), *(w.span() for w in f), (len(t), len(t))] for f, t in [(old, source), (new, sample)])
     edits = [
         Edit(here[a][0], here[a + size - 1][1], sample[there[b][0] : there[b + size - 1][1]])
-        for a, b, size in SequenceMatcher(None, *keys, autojunk=False).get_matching_blocks()
+        for a, b, size in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
         if size
     ]
     return apply_edits(source, edits)

@@ -36,7 +36,7 @@ class _Term(NamedTuple):
 
 
 def _common(one: Ids, other: Ids) -> int:
-    return len(os.path.commonprefix([one, other]))  # type: ignore[type-var]
+    return len(os.path.commonprefix([one, other]))
 
 
 def _add(packed: Pack, root: list[int], row: Variants, first: int) -> Iterator[_Term]:
